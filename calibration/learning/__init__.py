@@ -1,0 +1,1 @@
+"""From features to gases: the learners, label policies and the Recognizer."""

@@ -1,0 +1,1 @@
+"""Where labelled rows and simulated signals come from."""

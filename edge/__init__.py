@@ -1,0 +1,1 @@
+"""The device: config, pipeline, store, MQTT, daemon, command line and dashboard."""

@@ -1,0 +1,1 @@
+"""The wire: frames, text lines, the serial link and a virtual board."""

@@ -1,13 +1,10 @@
-import os
-from pathlib import Path
-
 import pytest
 from hypothesis import settings
 
+from benchmarks.data import DATA
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
-
-DATA = Path(os.environ.get("ENOSE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def public_data(name):

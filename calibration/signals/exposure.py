@@ -1,0 +1,51 @@
+"""What the segmenter reports: an exposure begins, its rise is over, it has ended."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+FEATURES_PER_SENSOR = 8
+RISE_FEATURES = 5  # the first five of each sensor need no purge
+
+
+@dataclass(frozen=True)
+class Onset:
+    """An exposure has begun."""
+
+
+@dataclass(frozen=True)
+class Rise:
+    """The rise is over, which is enough for an early answer."""
+
+    features: NDArray[np.float64]  # (8 * channels,), with the decay features 0
+    faults: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """One finished exposure of the array to a sample."""
+
+    features: NDArray[np.float64]  # (8 * channels,), always finite
+    baseline: NDArray[np.float64]  # (channels,)
+    sample_seconds: float = 0.0
+    purge_seconds: float = 0.0
+    polarity: tuple[int, ...] = ()  # for each channel: +1 rises with gas, -1 falls
+    responded: bool = True  # False: a blank
+    flags: tuple[str, ...] = ()  # "gap" (never learn from it), "unrecovered_baseline", ...
+    faults: dict[int, str] = field(default_factory=dict)  # "dead", "stuck", "saturated", "noisy"
+    trace: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))  # (<=64, channels)
+    trace_time: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))  # s from onset
+    trace_phase: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
+    temperature: float | None = None
+    humidity: float | None = None
+
+    @classmethod
+    def from_features(cls, row: ArrayLike) -> Self:
+        """An exposure of which only the features are known, as in a replay."""
+        features = np.asarray(row, dtype=np.float64)
+        channels = len(features) // FEATURES_PER_SENSOR
+        return cls(
+            features, np.zeros(channels), polarity=(1,) * channels, trace=np.empty((0, channels))
+        )

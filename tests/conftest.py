@@ -2,6 +2,8 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.data import DATA
+from edge.embedded_broker import embedded_broker
+from tests.support import MOSQUITTO, Mosquitto, Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -26,3 +28,45 @@ def solvents():
 @pytest.fixture(scope="session")
 def hops():
     return public_data("tgs-hops")
+
+
+@pytest.fixture
+def broker():
+    """The URL of an embedded broker."""
+    with embedded_broker() as url:
+        yield url
+
+
+@pytest.fixture
+def mosquitto(tmp_path_factory):
+    """A running `Mosquitto`."""
+    if MOSQUITTO is None:
+        pytest.skip("mosquitto is not installed")
+    server = Mosquitto(tmp_path_factory.mktemp("mosquitto"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["embedded", "mosquitto"])
+def any_broker(request):
+    """The URL of each kind of broker in turn."""
+    if request.param == "embedded":
+        return request.getfixturevalue("broker")
+    return request.getfixturevalue("mosquitto").url
+
+
+@pytest.fixture
+def spawn(tmp_path_factory):
+    """Starts `enose` with the given arguments as a `Process`, and ends it after the test."""
+    folder, processes = tmp_path_factory.mktemp("logs"), []
+
+    def start(*args, **options):
+        processes.append(Process(args, folder / f"{len(processes)}-{args[0]}.log", **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+        print(f"--- {process.log.name}\n{process.output[-3000:]}")

@@ -1,0 +1,37 @@
+"""One benchmark result, and the way things are timed."""
+
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Row:
+    """Our figure beside a peer's, with the goal that their comparison is held to."""
+
+    what: str
+    peer: str
+    ours: float
+    theirs: float
+    must: float
+    aim: float
+    unit: str = "s"
+    # "faster": theirs / ours, at least the goal. "within": ours / theirs, at most the goal.
+    # "extra": ours - theirs, at most the goal.
+    goal: Literal["faster", "within", "extra"] = "faster"
+
+    @property
+    def result(self) -> float:
+        if self.goal == "extra":
+            return self.ours - self.theirs
+        return self.theirs / self.ours if self.goal == "faster" else self.ours / self.theirs
+
+    def reaches(self, target: float) -> bool:
+        return self.result >= target if self.goal == "faster" else self.result <= target
+
+
+def seconds(work: Callable[[], object], calls: int = 1, rounds: int = 5) -> float:
+    """Mean time of one call, in the best of several rounds, after one call to warm up."""
+    work()
+    return min(timeit.repeat(work, number=calls, repeat=rounds)) / calls

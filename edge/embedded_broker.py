@@ -1,0 +1,54 @@
+"""An amqtt broker on loopback, for the demo and for tests."""
+
+import asyncio
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from amqtt.broker import Broker
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+async def _start(port: int) -> Broker:
+    broker = Broker(
+        {
+            "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
+            "plugins": {
+                "amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}
+            },
+        }
+    )
+    await broker.start()
+    return broker
+
+
+async def _stop(broker: Broker) -> None:
+    await broker.shutdown()
+    for task in asyncio.all_tasks() - {asyncio.current_task()}:
+        task.cancel()
+    await asyncio.sleep(0)
+
+
+@contextmanager
+def embedded_broker() -> Iterator[str]:
+    """Serve on a thread of this process, and yield the URL."""
+    for noisy in ("amqtt", "transitions"):
+        logging.getLogger(noisy).setLevel(logging.CRITICAL)
+    port, loop = free_port(), asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)  # amqtt raises at each client that it turns down
+    thread = threading.Thread(target=loop.run_forever, name="broker", daemon=True)
+    thread.start()
+    broker = asyncio.run_coroutine_threadsafe(_start(port), loop).result()
+    try:
+        yield f"mqtt://127.0.0.1:{port}"
+    finally:
+        asyncio.run_coroutine_threadsafe(_stop(broker), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

@@ -1,0 +1,127 @@
+"""What a device accepts on `enose/<id>/request/<name>`, and the limits on it."""
+
+import sys
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+MAX_BYTES = 4096
+PER_SECOND = 50
+BURST = 1000
+
+ExposureId = Annotated[int, Meta(ge=0, le=2**53)]
+# No control characters, and not blank.
+Name = Annotated[str, Meta(max_length=64, pattern=r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])")]
+Ppm = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+Transaction = Annotated[str, Meta(max_length=128)] | int | None
+
+
+class Request(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Any request may say who sends it, and carry a `transaction` that the response echoes."""
+
+    by: Name | None = None
+    transaction: Transaction = None
+
+
+class Label(Request, kw_only=True):
+    """Say what an exposure was, asked for or not. Another gas for the same id corrects it."""
+
+    exposure_id: ExposureId
+    gas: Name
+    ppm: Ppm | None = None
+
+
+class Withdraw(Request, kw_only=True):
+    """Take a label back, and remove its effect on the model."""
+
+    exposure_id: ExposureId
+
+
+class Skip(Request, kw_only=True):
+    """Close a label request without an answer."""
+
+    exposure_id: ExposureId
+
+
+class History(Request, kw_only=True):
+    """Fetch past results, newest first, with ids under `before`."""
+
+    before: ExposureId | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 50
+
+
+class Announce(Request, kw_only=True):
+    """Name the next sample. With `gas` it is a standard: scored first, then learned."""
+
+    sample_id: Name
+    gas: Name | None = None
+    ppm: Ppm | None = None
+
+
+class Start(Request):
+    """Begin an exposure now."""
+
+
+class Stop(Request):
+    """End the sampling of the running exposure now."""
+
+
+class Pause(Request):
+    """Stop measuring, as for cleaning."""
+
+
+class Resume(Request):
+    """Measure again after a pause."""
+
+
+class Freeze(Request):
+    """Stop learning and asking for labels."""
+
+
+class Unfreeze(Request):
+    """Learn again after a freeze."""
+
+
+class Service(Request):
+    """Say that sensors were replaced, or that the model came from a twin board."""
+
+
+class Rename(Request, kw_only=True):
+    """Give a gas another name."""
+
+    gas: Name
+    to: Name
+
+
+class Forget(Request, kw_only=True):
+    """Remove a gas and all that was learned of it, keeping a checkpoint."""
+
+    gas: Name
+
+
+class Checkpoint(Request, kw_only=True):
+    """Keep the model as it is now, under a name."""
+
+    name: Name
+
+
+class Discard(Request, kw_only=True):
+    """Delete a checkpoint."""
+
+    name: Name
+
+
+class Rollback(Request, kw_only=True):
+    """Go back to a checkpoint, keeping one of the model that it replaces."""
+
+    name: Name
+
+
+class Reset(Request):
+    """Start again with no model, keeping a checkpoint."""
+
+
+# The last level of the topic -> its payload.
+REQUESTS: dict[str, type[Request]] = {
+    kind.__name__.lower(): kind for kind in Request.__subclasses__()
+}

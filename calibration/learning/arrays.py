@@ -1,0 +1,24 @@
+"""Names for the array types that the learning parts pass to each other, and their saved form."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+State = dict[str, NDArray[Any]]
+"""Plain arrays for `np.savez`. They are copies: later learning does not change them."""
+
+
+def nest(**parts: State) -> State:
+    """Join the states of several parts, with each part's name before its keys."""
+    return {f"{name}.{key}": array for name, part in parts.items() for key, array in part.items()}
+
+
+def part(state: State, name: str) -> State:
+    """One part's state, out of what `nest` made."""
+    prefix = f"{name}."
+    return {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}

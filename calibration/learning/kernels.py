@@ -1,0 +1,154 @@
+"""The arithmetic behind `Woodbury`. No kernel allocates.
+
+The symmetric inverse K⁻¹ is kept as `half + halfᵀ − Σ step · u uᵀ`:
+
+- `half` is zero above its diagonal tiles, and those tiles hold half of the true values. So a pass
+  touches only half the matrix, and every inner loop is a whole number of SIMD vectors long.
+- The vectors u, the first `count` rows of `held`, are updates that have been held back. An update
+  then only reads the matrix, and `apply_held` writes many updates in one pass.
+
+`size` is the part in use, a multiple of TILE; vectors are padded with zeros up to it. The loops take
+four rows at a time, which keeps their running sums in registers.
+"""
+
+import math
+
+from calibration.jit import vector_kernel
+from calibration.learning.arrays import Floats
+
+TILE = 16
+
+
+@vector_kernel
+def _dot(a: Floats, b: Floats, size: int) -> float:
+    total = 0.0
+    for j in range(size):
+        total += a[j] * b[j]
+    return total
+
+
+@vector_kernel
+def _add(total: Floats, factor: float, vector: Floats, size: int) -> None:
+    for j in range(size):
+        total[j] += factor * vector[j]
+
+
+@vector_kernel
+def _multiply(half: Floats, size: int, rows: Floats, products: Floats, count: int) -> None:
+    """products[k] += (half + halfᵀ) rows[k], for k < count."""
+    for i in range(0, size, 4):
+        end = i // TILE * TILE + TILE
+        a0, a1, a2, a3 = half[i], half[i + 1], half[i + 2], half[i + 3]
+        for k in range(count):
+            row, product = rows[k], products[k]
+            h0, h1, h2, h3 = row[i], row[i + 1], row[i + 2], row[i + 3]
+            s0 = s1 = s2 = s3 = 0.0
+            for j in range(end):
+                s0 += a0[j] * row[j]
+                s1 += a1[j] * row[j]
+                s2 += a2[j] * row[j]
+                s3 += a3[j] * row[j]
+                product[j] += a0[j] * h0 + a1[j] * h1 + a2[j] * h2 + a3[j] * h3
+            product[i] += s0
+            product[i + 1] += s1
+            product[i + 2] += s2
+            product[i + 3] += s3
+
+
+@vector_kernel
+def apply_held(half: Floats, size: int, held: Floats, steps: Floats, count: int) -> None:
+    """Write the held-back updates into `half`, and clear them."""
+    for i in range(0, size, 2):
+        end = i // TILE * TILE + TILE
+        a, b = half[i], half[i + 1]
+        for j in range(end - TILE, end):
+            a[j] *= 2.0
+            b[j] *= 2.0
+        for k in range(0, count, 4):
+            u0, u1, u2, u3 = held[k], held[k + 1], held[k + 2], held[k + 3]
+            s0, s1, s2, s3 = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
+            a0, a1, a2, a3 = s0 * u0[i], s1 * u1[i], s2 * u2[i], s3 * u3[i]
+            b0, b1, b2, b3 = s0 * u0[i + 1], s1 * u1[i + 1], s2 * u2[i + 1], s3 * u3[i + 1]
+            for j in range(end):
+                v0, v1, v2, v3 = u0[j], u1[j], u2[j], u3[j]
+                a[j] -= a0 * v0 + a1 * v1 + a2 * v2 + a3 * v3
+                b[j] -= b0 * v0 + b1 * v1 + b2 * v2 + b3 * v3
+        for j in range(end - TILE, end):
+            a[j] *= 0.5
+            b[j] *= 0.5
+    for k in range(count):
+        steps[k] = 0.0
+
+
+@vector_kernel
+def absorb(
+    half: Floats,
+    held: Floats,
+    steps: Floats,
+    count: int,
+    padded: Floats,
+    output_weights: Floats,
+    rows: Floats,
+    targets: Floats,
+    weights: Floats,
+) -> int:
+    """Learn `rows` (k, L). Returns the new count, or -1 - count if K stopped being positive."""
+    total, width = rows.shape
+    size = (width + TILE - 1) // TILE * TILE
+    done = 0
+    while done < total:
+        block = min(total - done, len(held) - count)
+        for k in range(block):
+            for j in range(width):
+                padded[k, j] = rows[done + k, j]
+            for j in range(size):
+                held[count + k, j] = 0.0
+        _multiply(half, size, padded, held[count:], block)
+        for k in range(block):
+            row, gain, weight = padded[k], held[count], weights[done]
+            for earlier in range(count):
+                _add(gain, -steps[earlier] * _dot(held[earlier], row, size), held[earlier], size)
+            pivot = 1.0 + weight * _dot(gain, row, size)
+            if not 0.0 < pivot < math.inf:
+                return -1 - count
+            step = weight / pivot
+            for output in range(targets.shape[1]):
+                error = targets[done, output] - _dot(output_weights[output], row, size)
+                _add(output_weights[output], step * error, gain, size)
+            steps[count] = step
+            count += 1
+            done += 1
+        if count == len(held):
+            apply_held(half, size, held, steps, count)
+            count = 0
+    return count
+
+
+@vector_kernel
+def assess(
+    half: Floats,
+    held: Floats,
+    steps: Floats,
+    count: int,
+    padded: Floats,
+    output_weights: Floats,
+    vector: Floats,
+    outputs: Floats,
+) -> float:
+    """Write the prediction for `vector` (L,) into `outputs`, and return h K⁻¹ hᵀ."""
+    size = (len(vector) + TILE - 1) // TILE * TILE
+    row = padded[0]
+    for j in range(len(vector)):
+        row[j] = vector[j]
+    for output in range(len(outputs)):
+        outputs[output] = _dot(output_weights[output], row, size)
+    leverage = 0.0
+    for i in range(0, size, 4):
+        a0, a1, a2, a3 = half[i], half[i + 1], half[i + 2], half[i + 3]
+        h0, h1, h2, h3 = row[i], row[i + 1], row[i + 2], row[i + 3]
+        for j in range(i // TILE * TILE + TILE):
+            leverage += row[j] * (a0[j] * h0 + a1[j] * h1 + a2[j] * h2 + a3[j] * h3)
+    leverage *= 2.0
+    for k in range(count):
+        leverage -= steps[k] * _dot(held[k], row, size) ** 2
+    return leverage

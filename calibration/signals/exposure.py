@@ -9,6 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 FEATURES_PER_SENSOR = 8
 RISE_FEATURES = 5  # the first five of each sensor need no purge
 
+BASELINE, SAMPLE, PURGE = 0, 1, 2  # the valve marks
+
+# The features are defined at 100 Hz, by these smoothing factors: slow, middle and fast.
+REFERENCE_HZ = 100.0
+ALPHAS = (0.001, 0.01, 0.1)
+
+
+def ema_decays(rate_hz: float) -> list[float]:
+    """The share of each EMA that one sample leaves, so that its memory in seconds is fixed."""
+    return [(1 - alpha) ** (REFERENCE_HZ / rate_hz) for alpha in ALPHAS]
+
+
+def ema_gain(decay: float, rate_hz: float) -> float:
+    """The weight of a step in an EMA, so that a slope reads the same at any rate."""
+    return (1 - decay) * rate_hz / REFERENCE_HZ
+
 
 @dataclass(frozen=True)
 class Onset:

@@ -1,0 +1,48 @@
+"""How many labels may be asked for: a token bucket.
+
+It fills with each exposure and, since sensors drift by the calendar, with the time that passes,
+whichever gives more. A clock that jumps forward fills it once, and one that jumps back adds nothing.
+"""
+
+import math
+
+import numpy as np
+
+from calibration.learning.arrays import State
+from calibration.learning.options import Options
+
+DAY = 86_400.0
+
+
+class Budget:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._time = math.nan
+        self.tokens = float(options.label_burst)
+
+    @property
+    def share(self) -> float:
+        """How full the bucket is, or 0 if it holds less than one label."""
+        return self.tokens / self._options.label_burst if self.tokens >= 1 else 0.0
+
+    def earn(self, time: float | None) -> None:
+        """Count one exposure, made at `time` seconds."""
+        earned = self._options.labels_per_exposure
+        if time is not None:
+            if time > self._time:
+                earned = max(earned, (time - self._time) / DAY * self._options.labels_per_day)
+            self._time = time
+        self.tokens = min(self.tokens + earned, float(self._options.label_burst))
+
+    def spend(self) -> None:
+        self.tokens -= 1
+
+    def refill(self) -> None:
+        self.tokens = float(self._options.label_burst)
+
+    def state(self) -> State:
+        return {"tokens": np.array(self.tokens), "time": np.array(self._time)}
+
+    def restore(self, state: State) -> None:
+        self.tokens = min(float(state["tokens"]), float(self._options.label_burst))
+        self._time = float(state["time"])

@@ -1,0 +1,66 @@
+"""What callers give the Recognizer, turned into the arrays it works on or refused with a reason."""
+
+import math
+import operator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from calibration.learning.arrays import Bools, Floats
+from calibration.learning.scaling import LARGEST
+
+MAX_FEATURES = 4096
+MAX_EXPOSURE_ID = 2**63 - 2
+
+
+def numbers(values: ArrayLike, name: str) -> Floats:
+    """A new float64 array in C order: the one kind that the kernels are compiled for."""
+    try:
+        return np.array(values, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+
+
+def feature_table(features: ArrayLike) -> Floats:
+    table = numbers(features, "features")
+    if table.ndim != 2:
+        raise ValueError(f"features must have one row for each exposure, not shape {table.shape}")
+    for row in np.flatnonzero(~(np.abs(table) <= LARGEST).all(axis=1))[:1]:
+        raise ValueError(f"row {row}: {bad_feature(table[row])}")
+    return table
+
+
+def bad_feature(features: Floats) -> str:
+    """Says which of `features` (d,) is out of range."""
+    index = np.argmin(np.abs(features) <= LARGEST)
+    return f"feature {index} is {features[index]}; it must be finite, and within ±{LARGEST}"
+
+
+def feature_mask(missing: ArrayLike, n_features: int) -> Bools | None:
+    """None if nothing is missing."""
+    mask = np.asarray(missing)
+    if mask.shape != (n_features,) or mask.dtype != bool:
+        raise ValueError(f"missing must be {n_features} booleans, one for each feature")
+    if mask.all():
+        raise ValueError("every feature is missing; there is nothing to classify")
+    return mask if mask.any() else None
+
+
+def concentrations(ppm: ArrayLike | None, count: int) -> Floats:
+    """(count,), NaN where there is none."""
+    values = np.full(count, math.nan) if ppm is None else numbers(ppm, "ppm")
+    if values.shape != (count,):
+        raise ValueError(f"ppm must have {count} values, one for each label")
+    for value in values[(values <= 0) | (values > LARGEST)][:1]:
+        raise ValueError(f"ppm must be a finite number above 0, not {value}; or leave it out")
+    return values
+
+
+def exposure_id(value: int, first: int = 0) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise ValueError(f"exposure_id must be a whole number, not {value!r}") from None
+    if not first <= number <= MAX_EXPOSURE_ID:
+        raise ValueError(f"exposure_id must be from {first} to {MAX_EXPOSURE_ID}, not {number}")
+    return number

@@ -1,0 +1,45 @@
+"""The Recognizer's settings: the `[learner]` config table, and the keywords of `fit`."""
+
+import math
+from typing import Any, Literal
+
+import msgspec
+
+_LIMITS: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**32 - 1),
+    "hidden_units": (1, 4000),
+    "labels_per_exposure": (0, 1),
+    "labels_per_day": (0, 1000),
+    "label_burst": (1, 1000),
+    "max_gases": (2, 256),
+    "max_labels": (256, 100_000),
+    "max_recent": (1, 100_000),
+    "max_requests": (1, 10_000),
+}
+
+
+class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """Which learner and label policy to use, how often to ask, and how much to remember."""
+
+    learner: Literal["odaelm-s"] = "odaelm-s"
+    policy: Literal["margin"] = "margin"
+    seed: int = 0
+    hidden_units: int = 200
+    # The label budget: what it gains with each exposure and each day, and the most it can hold.
+    labels_per_exposure: float = 0.02
+    labels_per_day: float = 0.25
+    label_burst: int = 20
+    max_gases: int = 32
+    max_labels: int = 1000  # taught labels kept, beside the calibration set
+    max_recent: int = 2048  # latest exposures that can be labelled unasked
+    max_requests: int = 128  # latest requests that stay open
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _LIMITS.items():
+            value = getattr(self, name)
+            if not (math.isfinite(value) and low <= value <= high):
+                raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+
+    def changed(self, **changes: Any) -> "Options":
+        """A copy with `changes`, whose names and types are checked as a config file's are."""
+        return msgspec.convert(msgspec.structs.asdict(self) | changes, Options)

@@ -1,0 +1,61 @@
+"""Bytes from a board in, a Hello and Blocks out, in whichever protocol the board speaks.
+
+One frame with a good CRC proves that a board is binary. Until then its bytes are read as text too.
+"""
+
+from firmware_bridge.binary import BinaryDecoder
+from firmware_bridge.frames import encode_timing
+from firmware_bridge.samples import Block, Hello
+from firmware_bridge.settings import WireFormat
+from firmware_bridge.text import TextDecoder
+
+__all__ = ["Decoder", "WireFormat"]
+
+TIMING_INTERVAL = 10.0  # seconds; the board does not acknowledge, so the host repeats itself
+
+
+class Decoder:
+    """For one connection. A Hello comes first, and again when the board restarts or changes."""
+
+    def __init__(self, wire: WireFormat) -> None:
+        self._wire = wire
+        self._binary = BinaryDecoder()
+        self._text = TextDecoder(wire)
+        self._timing_due: float | None = None
+
+    def feed(self, data: bytes, now: float) -> list[Hello | Block]:
+        """`now` is monotonic seconds, to measure the rate of text that does not tell it."""
+        events = [] if self._wire.protocol == "text" else self._binary.feed(data)
+        if self.protocol == "text":
+            return self._text.feed(data, now)
+        if any(isinstance(event, Hello) for event in events):
+            self._timing_due = now
+        return events
+
+    def reply(self, now: float) -> bytes:
+        """What to write to the board now: valve timing, if configured, after a binary hello."""
+        if self._wire.valves is None or self._timing_due is None or now < self._timing_due:
+            return b""
+        self._timing_due = now + TIMING_INTERVAL
+        return encode_timing(self._wire.valves)
+
+    @property
+    def protocol(self) -> str:
+        return "binary" if self._binary.recognised or self._wire.protocol == "binary" else "text"
+
+    @property
+    def lost_frames(self) -> int:
+        return self._active.lost_frames
+
+    @property
+    def bad_bytes(self) -> int:
+        return self._active.bad_bytes
+
+    @property
+    def problem(self) -> str | None:
+        """Why what the board sends cannot be used, and what to do about it."""
+        return self._active.problem
+
+    @property
+    def _active(self) -> BinaryDecoder | TextDecoder:
+        return self._binary if self.protocol == "binary" else self._text

@@ -1,0 +1,270 @@
+"""The MQTT client that the commands and the dashboard share.
+
+It keeps the fleet's retained state, and matches each response to its request by `transaction`.
+Any thread may call it, except that `on_update`, which runs on the connection's, must not wait.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from edge import topics
+from edge.broker import MqttSettings
+from edge.fleet import Device, Fleet, Update
+from edge.messages import HistoryResponse, Response
+from edge.mqtt import Connection
+from edge.requests import REQUESTS, History, Label, Request
+
+TIMEOUT = 10.0
+# Some brokers send retained messages in their own time, so finding nothing needs this long a wait.
+LATE_SECONDS = 0.5
+STATE = ("availability", "status", "label_request/+", "response/+")
+
+
+class ClientError(OSError):
+    """Something could not be done. Each cause has its own exit status."""
+
+    exit_code = 1
+
+
+class RefusedError(ClientError):
+    """The device answered with an error."""
+
+
+class NoBrokerError(ClientError):
+    exit_code = 3
+
+
+class NoDeviceError(ClientError):
+    exit_code = 4
+
+
+class OfflineError(ClientError):
+    exit_code = 5
+
+
+class HeldError(OfflineError):
+    """The broker took a label for a device that is offline."""
+
+
+class ForbiddenError(ClientError):
+    exit_code = 6
+
+
+class NoResponseError(ClientError):
+    exit_code = 7
+
+
+def make_request(name: str, fields: dict[str, Any]) -> Request:
+    """Check a request against the device's own limits, or raise ValueError naming the field."""
+    try:
+        return msgspec.convert(fields, REQUESTS[name])
+    except msgspec.ValidationError as error:
+        cause, _, field = str(error).rstrip("`").partition(" - at `$.")
+        if "regex" in cause:
+            cause = "Expected text that is not blank and has no control characters"
+        raise ValueError(f"{field or name}: {cause[0].lower()}{cause[1:]}") from error
+
+
+class _Connection(Connection):
+    def round_trip(self, timeout: float) -> bool:
+        answered = threading.Event()
+        if client := self._client:
+            client.on_unsubscribe = lambda *_: answered.set()
+            client.unsubscribe("enose/none")
+        return answered.wait(timeout)
+
+    def _run(self, client: Any, **options: Any) -> None:
+        if "properties" in options:
+            options["properties"].ReceiveMaximum = 65535
+        super()._run(client, **options)
+
+
+@dataclass
+class _Pending:
+    """A request on its way."""
+
+    response_topic: str
+    kind: type[Response]
+    message_id: int | None = None
+    taken: bool = False
+    refusal: str | None = None
+    response: Response | None = None
+
+
+class Client:
+    """Hears the given `leaves` of one device's topics, or of every device's.
+
+    `with` connects and waits for the retained state. `start` and `stop` do not wait, and suit a
+    program that outlives the broker: `connected_now` and `trouble` then say how things stand.
+    """
+
+    def __init__(
+        self,
+        settings: MqttSettings,
+        device: str | None = None,
+        leaves: Sequence[str] = STATE,
+        on_update: Callable[[Update], None] = lambda _: None,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        self.url, self.connected_now = settings.url, False
+        self.trouble: str | None = None
+        self._device, self._on_update, self._timeout = device, on_update, timeout
+        self._changed = threading.Condition()  # guards everything below
+        self._fleet, self._stale = Fleet(), False
+        self._pending: dict[str | int | None, _Pending] = {}
+        level = "+" if device is None else topics.checked_id(device)
+        connection = _Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
+        self._connection, self.start, self.stop = connection, connection.start, connection.stop
+
+    def __enter__(self) -> Self:
+        self.start()
+        try:
+            self._settle()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def overflowed(self) -> bool:
+        return self._fleet.overflowed
+
+    def devices(self) -> dict[str, Device]:
+        with self._changed:
+            return dict(self._fleet.devices)
+
+    def device(self, name: str | None = None) -> Device:
+        """The named device, or else the only one."""
+        name, devices = name or self._device, self.devices()
+        if name is None and len(devices) > 1:
+            some = ", ".join(sorted(devices)[:8]) + (", ..." if len(devices) > 8 else "")
+            raise ValueError(f"the broker has {len(devices)} devices; pick one with --id: {some}")
+        if found := devices.get(name or next(iter(devices), "")):
+            return found
+        raise NoDeviceError(
+            f"no device {f'named {name} ' if name else ''}on {self.url}; check that `enose run` "
+            f"uses this broker, and that its ACL lets you read {topics.topic(name or '+', '#')}"
+        )
+
+    def ask(self, device: str, request: Request) -> Response:
+        """Send a request and return the device's `ok`, or raise a `ClientError`."""
+        if not self.connected_now:
+            raise self._no_broker()
+        online = self.device(device).online
+        # The broker would deliver any request late, but only a label still means the same then.
+        if not online and not isinstance(request, Label):
+            raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
+        name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
+        topic = topics.topic(device, f"request/{name}")
+        payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
+        kind = HistoryResponse if isinstance(request, History) else Response
+        pending = _Pending(topics.topic(device, f"response/{name}"), kind)
+
+        def over() -> bool:
+            return bool(pending.response or pending.refusal or (pending.taken and not online))
+
+        with self._changed:
+            self._pending[transaction] = pending
+            try:
+                pending.message_id = self._connection.publish(topic, payload)
+                self._changed.wait_for(lambda: over() or not self.connected_now, self._timeout)
+            finally:
+                del self._pending[transaction]
+        if pending.response and pending.response.status == "ok":
+            return pending.response
+        raise self._failure(pending, device, topic, online)
+
+    def _failure(self, pending: _Pending, device: str, topic: str, online: bool) -> ClientError:
+        if pending.response:
+            return RefusedError(f"{device} refused: {pending.response.error}")
+        if pending.refusal:
+            return ForbiddenError(
+                f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
+                "lets write there"
+            )
+        if not self.connected_now:
+            return self._no_broker()
+        if pending.taken and not online:
+            return HeldError(
+                f"{device} is offline, so the label is not learned yet; an MQTT 5 broker holds it "
+                "until the device is back"
+            )
+        return NoResponseError(
+            f"no response from {device} in {self._timeout:g} s, though it may yet act; check its "
+            f"log, and that the ACL lets you read {pending.response_topic}"
+        )
+
+    def _no_broker(self) -> NoBrokerError:
+        cause = self.trouble or f"no answer from the broker at {self.url}"
+        return NoBrokerError(f"{cause}; check that it runs, and --mqtt or the config's [mqtt]")
+
+    def _settle(self) -> None:
+        """Wait until a whole round trip to the broker brings no more retained messages."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.connected_now or self.trouble, self._timeout)
+        deadline = time.monotonic() + self._timeout
+        while time.monotonic() < deadline or not self.connected_now:
+            seen = self._fleet.count
+            if not (self.connected_now and self._connection.round_trip(self._timeout)):
+                raise self._no_broker()
+            with self._changed:
+                self._changed.wait_for(self._whole, LATE_SECONDS)
+                if self._fleet.count <= seen:
+                    return
+
+    def _whole(self) -> bool:
+        devices = self._fleet.devices.values()
+        return bool(devices) and all(d.status and "availability" in d.payloads for d in devices)
+
+    def _refresh(self) -> None:
+        """What was cleared while the broker was away is never mentioned, so start again."""
+        if self._stale:
+            self._fleet, self._stale = Fleet(), False
+
+    # The connection's listener.
+
+    def connected(self) -> None:
+        with self._changed:
+            self._refresh()
+            self.connected_now, self.trouble = True, None
+            self._changed.notify_all()
+
+    def disconnected(self, cause: str) -> None:
+        with self._changed:
+            self.connected_now, self.trouble, self._stale = False, cause, True
+            self._changed.notify_all()
+
+    def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
+        with self._changed:
+            self._refresh()
+            if not (update := self._fleet.apply(topic, payload)):
+                self._match(topic, payload)
+            self._changed.notify_all()
+        if update:
+            self._on_update(update)
+
+    def published(self, message_id: int, refusal: str | None) -> None:
+        with self._changed:
+            for pending in self._pending.values():
+                if pending.message_id == message_id:
+                    pending.taken, pending.refusal = True, refusal
+            self._changed.notify_all()
+
+    def _match(self, topic: str, payload: bytes) -> None:
+        for transaction, pending in self._pending.items():
+            if pending.response_topic == topic:
+                try:
+                    response = msgspec.json.decode(payload, type=pending.kind)
+                except (ValueError, RecursionError):
+                    return
+                if response.transaction == transaction:
+                    pending.response = response

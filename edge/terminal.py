@@ -1,0 +1,39 @@
+"""Text for a terminal. What came from a broker or a user must not be able to steer it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import click
+import msgspec
+
+
+def plain(text: str) -> str:
+    """Spell out escapes, line breaks and direction marks, so that they are seen and not obeyed."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def echo_json(value: object) -> None:
+    """One line of JSON. JSON itself escapes only the controls below the space."""
+    line = msgspec.json.encode(value).decode()
+    if not line.isprintable():
+        import json
+
+        line = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in line)
+    click.echo(line)
+
+
+def table(rows: Sequence[Sequence[object]]) -> list[str]:
+    """Lines of left-aligned columns."""
+    cells = [[plain(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def local_time(time: datetime) -> str:
+    try:
+        time = time.astimezone()
+    except (OverflowError, ValueError):
+        return time.isoformat()  # at the very ends of the calendar
+    return f"{time:%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,51 @@
+"""What the readings just before an exposure say about each sensor."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.signals.samples import Floats
+
+WINDOW_SECONDS = 10.0
+ENOUGH = 8  # readings from which to judge noise
+
+
+def median(rows: Floats) -> Floats:
+    """The median along the first axis. On arrays this small, NumPy's own is ten times slower."""
+    ordered = np.sort(rows, axis=0)
+    return np.asarray((ordered[(len(rows) - 1) // 2] + ordered[len(rows) // 2]) / 2)
+
+
+def noise_of(recent: Floats) -> Floats:
+    """Each sensor's noise, as a standard deviation. Second differences ignore smooth change."""
+    if len(recent) < ENOUGH:
+        return np.zeros(recent.shape[1])
+    return median(np.abs(recent[2:] - 2 * recent[1:-1] + recent[:-2])) / (0.6745 * 6**0.5)
+
+
+def lively_in(quiet: Floats) -> NDArray[np.bool_]:
+    """Which sensors change on most samples, so that holding one value would be a fault."""
+    changes = (quiet[1:] != quiet[:-1]).sum(axis=0)
+    return np.asarray(changes > 0.7 * max(len(quiet), ENOUGH))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Each field is (channels,)."""
+
+    level: Floats
+    slope: Floats  # a second; 0 unless it stands out from the noise
+    noise: Floats
+    lively: NDArray[np.bool_]
+
+    @classmethod
+    def measure(cls, quiet: Floats, recent: Floats, rate_hz: float) -> Self:
+        """From the clean-air readings, and from the newest readings whatever their phase."""
+        noise = noise_of(recent)
+        half = max(1, len(quiet) // 2)
+        moved = median(quiet[-half:]) - median(quiet[:half])
+        moved[np.abs(moved) < 6 * noise / half**0.5] = 0
+        slope = moved * rate_hz / max(1, len(quiet) - half)
+        return cls(median(quiet), slope, noise, lively_in(quiet))

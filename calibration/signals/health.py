@@ -1,0 +1,167 @@
+"""Which sensors cannot be trusted.
+
+dead       reads zero, or has shown no response for several exposures in a row
+stuck      holds one value when it should have moved
+saturated  holds one value at the top of its response: the converter's limit
+noisy      is far noisier than it used to be, or than its neighbours are
+
+A quiet converter and a simulated signal also hold one value, so flatness alone is never enough:
+the value is a known limit, or the sensor is normally lively, or the others moved without it.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.jit import kernel
+from calibration.signals.baseline import Baseline, lively_in, median, noise_of
+from calibration.signals.samples import Floats
+
+Mask = NDArray[np.bool_]
+
+_COUNT_LIMITS = np.array([0, 1023, 4095, 32767, 65535])
+_VOLT_LIMITS = np.array([3.3, 5.0])
+_SILENT_EXPOSURES = 5
+_NOISIER = 8.0
+
+_SENSOR = np.dtype(
+    [
+        ("value", "f8"),
+        ("step", "f8"),
+        ("resolution", "f8"),  # the smallest step seen
+        ("unchanged", "f8"),  # samples in a row
+        # Since the onset:
+        ("start", "f8"),
+        ("roughness", "f8"),  # the sum of absolute second differences
+        ("flat", "f8"),  # the most samples in a row at one value other than `start`
+        ("flat_value", "f8"),
+    ]
+)
+
+
+class Health:
+    def __init__(self, channels: int, rate_hz: float, threshold: float) -> None:
+        self._rate_hz, self._threshold = rate_hz, threshold
+        self._sensors = np.zeros(channels, _SENSOR)
+        self._sensors["resolution"] = np.inf
+        self._lively = np.zeros(channels, bool)
+        self._usual_noise = np.full(channels, np.inf)
+        self._silent = np.zeros(channels, int)  # exposures in a row
+        self._frozen = np.zeros(channels, bool)  # in the last exposure
+        self._seen = self._onset = self._verdict = 0  # counts of samples
+
+    def watch(self, values: Floats) -> None:
+        """Take in every sample, in an exposure or not."""
+        if not self._seen:
+            self._sensors["value"] = values[0]
+        _watch(values, self._sensors)
+        self._seen += len(values)
+
+    def begin(self, baseline: Baseline) -> None:
+        self._sensors["start"] = self._sensors["value"]
+        self._sensors["roughness"] = self._sensors["flat"] = 0
+        self._lively |= baseline.lively
+        self._onset = self._seen
+
+    def judge(
+        self, baseline: Baseline, change: Floats, extremes: tuple[Floats, Floats], final: bool
+    ) -> tuple[Mask, dict[int, str]]:
+        """Which sensors responded to the running exposure, and which are at fault.
+
+        Only a `final` verdict is remembered for later exposures.
+        """
+        sensors, count = self._sensors, self._seen - self._onset
+        high, low = extremes
+        step, level = self._step(baseline.level), np.abs(baseline.level)
+        # Noise that set in during the exposure shows as roughness comparable with its range.
+        roughness = sensors["roughness"] / max(count, 1)
+        rough = (roughness > 0.15 * (high - low)) & (count >= 20)
+        noise = np.where(rough, np.maximum(baseline.noise, roughness / 2), baseline.noise)
+        noisy = self._noisy(noise, baseline.level)
+        # Zero may be where a falling sensor saturates, until it fails to come back from there.
+        vanished = final & (sensors["value"] == 0) & (sensors["unchanged"] >= count / 3)
+        vanished &= np.abs(sensors["start"]) > 6 * np.maximum(noise, step)
+
+        drift = np.maximum(baseline.slope * np.sign(change), 0) * count / self._rate_hz
+        least = np.maximum(np.maximum(6 * noise, 2.5 * step), self._threshold * level) + drift
+        strength = np.where(noisy | vanished, 0, np.abs(change) / np.maximum(least, 1e-300))
+        responded = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
+
+        constant = (high == low) & (count >= 5)
+        frozen = constant & (responded | self._lively | constant.all() | _at_limit(high))
+        frozen |= self._lively & (sensors["unchanged"] >= max(20, count / 2)) & final
+        quiet = np.maximum(np.maximum(5 * noise, step), self._threshold * level / 10)
+        silent = responded & (np.abs(change) <= quiet) & ~noisy & ~constant
+        streak = np.where(silent, self._silent + 1, 0) if responded else self._silent
+        dead = vanished | (streak >= _SILENT_EXPOSURES) | (silent & (level <= quiet))
+        top = sensors["flat_value"]
+        clipped = ((top == high) | (top == low)) & (sensors["flat"] >= max(5, self._rate_hz))
+        clipped &= _at_limit(top) | (self._lively & (sensors["flat"] >= 20))
+        # A clipped sensor that has not left its limit yet is no more than that.
+        frozen &= ~(clipped & _at_limit(top))
+
+        if final:
+            self._silent, self._frozen, self._verdict = streak, frozen | vanished, self._seen
+            usual = np.where(np.isinf(self._usual_noise), noise, self._usual_noise)
+            known = ~noisy & (noise > 0)
+            self._usual_noise[known] = (usual + (noise - usual) / 4)[known]
+        return responded & (strength > 1), self._name(dead, frozen, clipped, noisy)
+
+    def between_exposures(self, recent: Floats) -> dict[int, str]:
+        """The faults in clean air, given the newest readings."""
+        if not len(recent):
+            return {}
+        unchanged = self._sensors["unchanged"]
+        lively = lively_in(recent)
+        telling = self._lively | (lively.mean() >= 0.5) | _at_limit(recent[-1])
+        frozen = unchanged >= np.where(telling, 60, 3600) * max(self._rate_hz, 0.5)
+        frozen |= self._frozen & (unchanged > self._seen - self._verdict)
+        noisy = self._noisy(noise_of(recent), median(recent))
+        return self._name(self._silent >= _SILENT_EXPOSURES, frozen, np.zeros_like(noisy), noisy)
+
+    def _step(self, level: Floats) -> Floats:
+        """The converter's step. A sensor that has hardly moved has not shown it yet."""
+        return np.asarray(np.minimum(self._sensors["resolution"], 0.02 * np.abs(level).max()))
+
+    def _noisy(self, noise: Floats, level: Floats) -> Mask:
+        share = noise / np.maximum(np.abs(level), noise + 1e-300)
+        odd = (noise > _NOISIER * median(noise)) & (share > _NOISIER * median(share))
+        worse = noise > _NOISIER * self._usual_noise
+        return np.asarray((odd | worse) & (share > self._threshold) & (noise > self._step(level)))
+
+    def _name(self, dead: Mask, frozen: Mask, clipped: Mask, noisy: Mask) -> dict[int, str]:
+        faults = {}
+        for channel in np.flatnonzero(dead | frozen | clipped | noisy).tolist():
+            value = self._sensors["value"][channel]
+            if dead[channel] or (frozen[channel] and value == 0):
+                faults[channel] = "dead"
+            elif frozen[channel]:
+                faults[channel] = "saturated" if _at_limit(value) else "stuck"
+            else:
+                faults[channel] = "saturated" if clipped[channel] else "noisy"
+        return faults
+
+
+def _at_limit(readings: Floats) -> Mask:
+    """Whether readings are at the end of a common converter's range, in counts or volts."""
+    column = np.asarray(readings)[..., None]
+    volts = np.abs(column - _VOLT_LIMITS) <= _VOLT_LIMITS / 1000  # within one step of ten bits
+    return np.asarray((column == _COUNT_LIMITS).any(axis=-1) | volts.any(axis=-1))
+
+
+@kernel
+def _watch(values: Floats, sensors: Any) -> None:
+    for i in range(values.shape[0]):
+        for c in range(values.shape[1]):
+            sensor, value = sensors[c], values[i, c]
+            step = value - sensor.value
+            sensor.roughness += abs(step - sensor.step)
+            sensor.value, sensor.step = value, step
+            if step:
+                sensor.unchanged = 0
+                sensor.resolution = min(sensor.resolution, abs(step))
+            else:
+                sensor.unchanged += 1
+                if sensor.unchanged > sensor.flat and value != sensor.start:
+                    sensor.flat, sensor.flat_value = sensor.unchanged, value

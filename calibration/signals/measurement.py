@@ -1,0 +1,85 @@
+"""One exposure while it runs: its features, trace and flags, and the reports made of them."""
+
+import numpy as np
+
+from calibration.signals.baseline import Baseline, median
+from calibration.signals.exposure import PURGE, RISE_FEATURES, SAMPLE, Exposure, Rise
+from calibration.signals.features import Extractor
+from calibration.signals.health import Health
+from calibration.signals.samples import Floats, Samples, Trace
+
+
+class Measurement:
+    def __init__(
+        self, baseline: Baseline, extractor: Extractor, health: Health, rate_hz: float
+    ) -> None:
+        self.baseline, self.extractor = baseline, extractor
+        self.phase = SAMPLE
+        self.flags: set[str] = set()
+        self.counts = {SAMPLE: 0, PURGE: 0}
+        self._health, self._rate_hz = health, rate_hz
+        self._trace = Trace(len(baseline.level))
+        self._risen = False
+        health.begin(baseline)
+
+    def add(self, samples: Samples) -> None:
+        self.extractor.add(samples.values, samples.time)
+        self._trace.add(samples, self.phase)
+        self.counts[self.phase] += len(samples)
+
+    def rise(self) -> list[Rise]:
+        """The early report: once, and not for a blank or a broken exposure."""
+        risen, self._risen = self._risen, True
+        if risen or "gap" in self.flags:
+            return []
+        table = self.extractor.features(self.baseline.level)
+        table[:, RISE_FEATURES:] = 0
+        moved, faults = self._health.judge(
+            self.baseline, table[:, 0], self.extractor.extremes, final=False
+        )
+        return [Rise(table.ravel(), faults)] if moved.any() else []
+
+    def exposure(self, previous: Exposure | None) -> Exposure:
+        """The final report. `previous` is the last exposure, if it is recent enough to linger."""
+        table = self.extractor.features(self.baseline.level)
+        moved, faults = self._health.judge(
+            self.baseline, table[:, 0], self.extractor.extremes, final=True
+        )
+        if self._unrecovered(previous, table[:, 0], moved):
+            self.flags.add("unrecovered_baseline")
+        trace, phases = self._trace.points()
+        temperature, humidity = (_mean(column) for column in trace.climate.T)
+        return Exposure(
+            features=table.ravel(),
+            baseline=self.baseline.level,
+            sample_seconds=self.counts[SAMPLE] / self._rate_hz,
+            purge_seconds=self.counts[PURGE] / self._rate_hz,
+            polarity=tuple(np.where(self.extractor.rising, 1, -1).tolist()),
+            responded=bool(moved.any()),
+            flags=tuple(sorted(self.flags)),
+            faults=faults,
+            trace=trace.values,
+            trace_time=trace.time - trace.time[0],
+            trace_phase=phases,
+            temperature=temperature,
+            humidity=humidity,
+        )
+
+    def _unrecovered(self, previous: Exposure | None, change: Floats, moved: np.ndarray) -> bool:
+        """Whether the typical sensor held a tenth of its last response, or was still on the move."""
+        if moved.any():
+            travel = np.abs(self.baseline.slope) * self.counts[SAMPLE] / self._rate_hz
+            if median(travel[moved] / np.abs(change[moved])) > 0.1:
+                return True
+        if previous is None:
+            return False
+        last = previous.features.reshape(len(change), -1)[:, 0]
+        strongest = np.abs(last) >= median(np.abs(last))
+        strongest &= last != 0
+        left = (self.baseline.level - previous.baseline)[strongest] / last[strongest]
+        return bool(len(left) and median(left) > 0.1)
+
+
+def _mean(readings: Floats) -> float | None:
+    known = readings[np.abs(readings) < 1e9]
+    return float(known.mean()) if len(known) else None

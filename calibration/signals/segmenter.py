@@ -1,0 +1,263 @@
+"""Cuts a stream of samples into exposures.
+
+Every sample gets a mark: from the rig's valves, or else from the Finder. The marks drive this:
+
+    baseline --sample mark, or start()--> sample --purge mark, or stop()--> purge --> baseline
+
+The purge ends at the next baseline or sample mark. When no mark will end it (after `stop()`, or
+on a rig that marks only the sample) it lasts `purge_seconds`. An exposure begun or stopped by
+command ignores marks until it has ended. Everything is decided sample by sample, so the results
+do not depend on how the stream is cut into blocks.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.signals.baseline import WINDOW_SECONDS, Baseline
+from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, Exposure, Onset, Rise
+from calibration.signals.features import Extractor
+from calibration.signals.finder import LEVELLED, Finder
+from calibration.signals.health import Health
+from calibration.signals.measurement import Measurement
+from calibration.signals.samples import Floats, History, Samples
+from calibration.signals.settings import SignalSettings
+
+__all__ = ["Event", "Segmenter", "SignalSettings"]
+
+Event = Onset | Rise | Exposure
+
+_LINGERS_SECONDS = 3600.0  # after this long, a moved baseline is drift, not poor recovery
+_LARGEST = 1e30  # beyond it a reading is rubbish, and its square would overflow float32
+
+
+class Segmenter:
+    def __init__(
+        self, channels: int, rate_hz: float, settings: SignalSettings | None = None
+    ) -> None:
+        self._channels, self._rate_hz = channels, rate_hz
+        self._settings = settings = settings or SignalSettings()
+        self._window = max(3, self._count(WINDOW_SECONDS))
+        self._max_gap = settings.max_gap_seconds or max(0.25, 2.5 / rate_hz)
+        self._mark = BASELINE
+        self._marked = False  # whether the marks come from valves
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the baseline, the sensors' health and any running exposure."""
+        self._health = Health(self._channels, self._rate_hz, self._settings.threshold)
+        self._finder = Finder(self._channels, self._rate_hz, self._settings)
+        self._history = History(max(32, self._window), self._channels)
+        self._held = Samples.none(self._channels)  # those whose marks are still being decided
+        self._events: list[Event] = []
+        self._reading = np.zeros(self._channels)  # the last good one
+        self._running: Measurement | None = None
+        self._previous: Exposure | None = None
+        self._commanded = self._found = False
+        self._left = 0  # samples until the running phase is cut off
+        self._seen = self._quiet = 0  # samples in all, and since the last exposure
+        self._time: float | None = None
+        self._faults: tuple[int, dict[int, str]] = (0, {})
+
+    @property
+    def state(self) -> Literal["warming_up", "baseline", "sample", "purge"]:
+        if self._running:
+            return "sample" if self._running.phase == SAMPLE else "purge"
+        settled = self._marked or not self._settings.detect or self._finder.steady
+        return "baseline" if self._warm and settled else "warming_up"
+
+    @property
+    def faults(self) -> dict[int, str]:
+        """The faults now. While an exposure runs, those known before it."""
+        if not self._running and self._seen - self._faults[0] >= self._rate_hz:
+            self._faults = self._seen, self._health.between_exposures(self._recent)
+        return self._faults[1]
+
+    def expect(self, polarity: Sequence[int]) -> None:
+        """Say which way this array responded before, in case it starts up in gas."""
+        self._finder.expect(polarity)
+
+    def feed(
+        self,
+        values: Floats,
+        time: Floats,
+        phase: NDArray[np.uint8] | None = None,
+        temperature: Floats | None = None,
+        humidity: Floats | None = None,
+    ) -> list[Event]:
+        """Take (n, channels) readings with their times in seconds; the rest are (n,) or None."""
+        if values.shape != (len(time), self._channels):
+            raise ValueError(f"expected {len(time)} readings of {self._channels} channels")
+        if not len(time):
+            return self._take_events()
+        climate = np.empty((len(time), 2))
+        climate[:, 0] = np.nan if temperature is None else temperature
+        climate[:, 1] = np.nan if humidity is None else humidity
+        samples = Samples(self._mend(values), np.array(time, np.float64), climate)
+        if phase is not None:
+            self._flush()
+            self._marked = True
+            self._apply(samples, phase)
+        elif self._settings.detect:
+            self._marked = False
+            marks = self._finder.marks(samples.values)
+            samples = self._held.then(samples)
+            decided = max(0, len(samples) - self._finder.delay)
+            self._held = samples[decided:]
+            self._apply(samples, marks[len(marks) - decided :])
+        else:
+            self._take(samples)
+        return self._take_events()
+
+    def start(self) -> None:
+        """Begin an exposure now, or take over the one that has just been found."""
+        self._flush()
+        if not self._seen:
+            raise ValueError("there are no readings yet to take a baseline from; try again shortly")
+        if not self._running or self._running.phase == PURGE:
+            self._end()
+            self._begin()
+        self._commanded, self._found = True, False
+
+    def stop(self) -> None:
+        """The sample has been taken away: follow the decay, then end the exposure."""
+        self._flush()
+        if self._running and self._running.phase == SAMPLE:
+            self._commanded = True
+            self._purge(self._settings.purge_seconds)
+
+    def finish(self) -> list[Event]:
+        """The recording is over: end any running exposure with what there is."""
+        self._flush()
+        self._end()
+        return self._take_events()
+
+    def interrupt(self) -> list[Event]:
+        """The link was lost: any running exposure is broken, and the baseline is stale."""
+        self._flush()
+        if self._running:
+            self._running.flags.add("gap")
+            self._end()
+        self._quiet, self._time = 0, None
+        return self._take_events()
+
+    @property
+    def _warm(self) -> bool:
+        return self._seen >= self._settings.warm_up_seconds * self._rate_hz
+
+    @property
+    def _recent(self) -> Floats:
+        return self._history.last(self._seen)
+
+    def _count(self, seconds: float) -> int:
+        return max(1, round(seconds * self._rate_hz))
+
+    def _take_events(self) -> list[Event]:
+        events, self._events = self._events, []
+        return events
+
+    def _mend(self, values: Floats) -> Floats:
+        """Replace each reading that is not a number by the last good one."""
+        values = np.require(values, np.float64, "CW")
+        if not -_LARGEST < values.min() <= values.max() < _LARGEST:
+            values = np.vstack([self._reading, values])
+            rows = np.where(np.abs(values) < _LARGEST, np.arange(len(values))[:, None], 0)
+            values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)[1:]
+        self._reading[:] = values[-1]
+        return values
+
+    def _flush(self) -> None:
+        if len(self._held):
+            held, self._held = self._held, Samples.none(self._channels)
+            self._take(held)
+
+    def _apply(self, samples: Samples, marks: NDArray[np.uint8]) -> None:
+        """Take the first len(marks) samples, in stretches that share a mark."""
+        if not len(marks):
+            return
+        turns = (marks[1:] != marks[:-1]).nonzero()[0] + 1
+        for start, stop in pairwise([0, *turns.tolist(), len(marks)]):
+            if marks[start] != self._mark:
+                self._mark = int(marks[start])
+                if not self._commanded:
+                    self._turn(samples[start:])
+            self._take(samples[start:stop])
+
+    def _turn(self, ahead: Samples) -> None:
+        running = self._running
+        if self._mark == SAMPLE:
+            self._end()
+            if self._warm:
+                self._begin(ahead)
+                self._found = not self._marked
+        elif running is None:
+            return
+        elif self._mark == LEVELLED:
+            self._events += running.rise()
+        elif running.phase == SAMPLE and self._mark == PURGE:
+            self._purge(self._settings.max_seconds)
+        elif running.phase == SAMPLE and self._marked:
+            self._purge(self._settings.purge_seconds)
+        elif self._mark == BASELINE:
+            # What the Finder took for the end may be the far side of a gap.
+            decided_on = ahead.time[: 0 if self._marked else self._finder.delay + 1]
+            if (np.abs(np.diff(decided_on)) > self._max_gap).any():
+                running.flags.add("gap")
+            self._end()
+
+    def _take(self, samples: Samples) -> None:
+        while len(samples):
+            running = self._running
+            count = min(len(samples), self._left) if running else len(samples)
+            part, samples = samples[:count], samples[count:]
+            self._health.watch(part.values)
+            self._history.add(part.values)
+            self._seen += count
+            self._time = float(part.time[-1])
+            if running is None:
+                self._quiet += count
+                continue
+            running.add(part)
+            if running.extractor.longest_step > self._max_gap:
+                running.flags.add("gap")
+            self._left -= count
+            if not self._left:
+                self._end()
+
+    def _begin(self, ahead: Samples | None = None) -> None:
+        recent, time = self._recent, self._time
+        if time is None:  # the onset was missed
+            recent, time = (ahead.values[:1], ahead.time[0]) if ahead else (recent, np.nan)
+        quiet = recent[-min(max(self._quiet, self._window // 10, 1), self._window) :]
+        extractor = Extractor(recent[-1], time, self._rate_hz, self._settings.direction)
+        baseline = Baseline.measure(quiet, recent, self._rate_hz)
+        self._running = Measurement(baseline, extractor, self._health, self._rate_hz)
+        if self._time is None:
+            self._running.flags.add("gap")
+        if self._quiet > self._count(_LINGERS_SECONDS):
+            self._previous = None
+        self._left = self._count(self._settings.max_seconds)
+        self._events.append(Onset())
+
+    def _purge(self, seconds: float) -> None:
+        assert self._running
+        self._events += self._running.rise()
+        if not self._found:  # a found purge is noticed late, so it must not split the features
+            self._running.extractor.end_rise()
+        self._running.phase, self._left = PURGE, self._count(seconds)
+
+    def _end(self) -> None:
+        running, self._running, self._commanded = self._running, None, False
+        if running is None or not any(running.counts.values()):
+            return
+        if not running.counts[PURGE]:
+            running.flags.add("never_ended")
+        exposure = running.exposure(self._previous)
+        self._quiet, self._faults = 0, (self._seen, exposure.faults)
+        if exposure.responded:
+            self._previous = exposure
+        if exposure.responded or not self._found:
+            self._events.append(exposure)

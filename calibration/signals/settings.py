@@ -1,0 +1,30 @@
+"""The [signal] table of the config file."""
+
+import math
+from typing import Literal
+
+import msgspec
+
+
+class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    polarity: Literal["auto", "rising", "falling"] = "auto"  # which way readings move with gas
+    detect: bool = True  # with no valve marks: find exposures, rather than wait for commands
+    threshold: float = 0.02  # the smallest response, as a share of the baseline
+    warm_up_seconds: float = 0.0  # nothing is measured for this long after a start
+    purge_seconds: float = 30.0  # how long the decay is followed when no mark ends it
+    max_seconds: float = 900.0  # a longer sample is cut off as never ending
+    max_gap_seconds: float | None = None  # None: 0.25 s, or 2.5 sample periods if that is longer
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold <= 10:
+            raise ValueError(f"threshold must be above 0 and at most 10, not {self.threshold}")
+        for name in ("warm_up_seconds", "purge_seconds", "max_seconds", "max_gap_seconds"):
+            seconds = getattr(self, name)
+            least = 0 if name == "warm_up_seconds" else math.ulp(0)
+            if seconds is not None and not least <= seconds <= 1e6:
+                raise ValueError(f"{name} must be a positive number up to 1000000, not {seconds}")
+
+    @property
+    def direction(self) -> int:
+        """+1 or -1 when the polarity is given, else 0."""
+        return {"auto": 0, "rising": 1, "falling": -1}[self.polarity]

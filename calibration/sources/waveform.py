@@ -1,0 +1,85 @@
+"""Makes a raw signal that has the features of a given row, since the UCI files hold no signals.
+
+The baseline is the change divided by (ratio - 1). On the rise, each step is the largest that keeps
+all three EMAs at or under their targets, so they reach them in turn, the slowest last; the signal
+then climbs on to its peak. The decay mirrors that, and stops as soon as its EMAs are reached.
+
+A weak or negative response has EMAs that need more climb than its peak allows. Its signal leaves
+the baseline just before the onset and starts lower, as a sensor still recovering would.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from calibration.jit import kernel
+from calibration.signals.exposure import ALPHAS, BASELINE, FEATURES_PER_SENSOR, PURGE, SAMPLE
+
+Floats = NDArray[np.float64]
+
+_BEFORE, _AFTER = 100, 10  # baseline samples; those after tell a reader that the purge is over
+_LONGEST = 8000  # samples in the rise or the decay; a slower rise starts above the baseline
+
+
+def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
+    """(n, channels) readings at 100 Hz and (n,) valve marks, for 8 features a channel."""
+    features = np.asarray(row, np.float64)
+    if not features.size or features.size % FEATURES_PER_SENSOR:
+        raise ValueError(
+            f"a row needs 8 features for each sensor to be played, not {features.size}"
+        )
+    table = features.reshape(-1, FEATURES_PER_SENSOR)
+    change, ratio = table[:, 0], table[:, 1]
+    baseline = np.abs(change / np.where(ratio == 1, 1e-6, ratio - 1))
+    # A sensor that falls with gas has negative rise EMAs: build its mirror image.
+    sign = np.where(table[:, 2] < 0, -1.0, 1.0)
+    targets = np.maximum(table[:, 2:] * sign[:, None] * [1, 1, 1, -1, -1, -1], 0)
+    emas = np.zeros((len(table), 3))
+    rise = _climb(_reachable(targets[:, :3]), emas, sign * change, np.array(ALPHAS))
+    decay = _climb(_reachable(targets[:, 3:]), -emas, 0 * change, np.array(ALPHAS))
+
+    counts = [_BEFORE, len(rise), len(decay), _AFTER]
+    values = np.empty((sum(counts), len(table)))
+    before, sample, purge, after = np.split(values, np.cumsum(counts[:-1]))
+    peak = baseline + change
+    before[:] = after[:] = baseline
+    before[-1] = peak - sign * rise[-1]
+    sample[:] = before[-1] + sign * rise
+    purge[:] = peak - sign * decay
+    return values, np.repeat(np.array([BASELINE, SAMPLE, PURGE, BASELINE], np.uint8), counts)
+
+
+def _reachable(targets: Floats) -> Floats:
+    """No signal makes a slower EMA exceed a faster one, though a few noisy rows say so."""
+    return np.maximum.accumulate(targets, axis=1)
+
+
+@kernel
+def _climb(targets: Floats, emas: Floats, distance: Floats, alphas: Floats) -> Floats:
+    """(n, channels) heights of a climb of at least `distance` that takes each EMA to its target.
+
+    `targets` and `emas` are (channels, 3), slowest first; `emas` is updated.
+    """
+    channels = len(targets)
+    heights = np.empty((_LONGEST, channels))
+    height = np.zeros(channels)
+    reached = np.zeros(channels, np.bool_)
+    for k in range(_LONGEST):
+        done = True
+        for c in range(channels):
+            step = np.inf
+            for e in range(3):
+                step = min(step, emas[c, e] + (targets[c, e] - emas[c, e]) / alphas[e])
+            if reached[c]:
+                step = min(step, distance[c] - height[c])
+            step = max(step, 0.0)
+            for e in range(3):
+                emas[c, e] += alphas[e] * (step - emas[c, e])
+                if abs(emas[c, e]) < 1e-200:  # denormal numbers are very slow
+                    emas[c, e] = 0.0
+            height[c] += step
+            heights[k, c] = height[c]
+            reached[c] |= emas[c, 0] >= targets[c, 0] * (1 - 1e-9)
+            done &= reached[c] and height[c] >= distance[c] - 1e-9 * abs(distance[c])
+        if done:
+            return heights[: k + 1]
+    return heights

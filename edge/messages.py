@@ -12,6 +12,11 @@ Outcome = Literal["identified", "unknown", "no_response", "fault", "untrained"]
 Link = Literal["connected", "disconnected", "silent", "noise", "wrong_array"]
 
 
+def same_gas(one: str | None, other: str) -> bool:
+    """Names that differ only in letter case or outer spaces are one gas."""
+    return one is not None and one.strip().casefold() == other.strip().casefold()
+
+
 class Classification(Struct, kw_only=True):
     """One exposure's result. Sent at least once and in order; drop repeats by `exposure_id`."""
 

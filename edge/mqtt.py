@@ -67,7 +67,7 @@ class Connection:
         self._settings, self._listener, self._topics = settings, listener, list(topics)
         self._session, self._will = session, will
         self._login, self._tls = settings.login(), settings.tls()
-        self._client: paho.Client | None = None  # set while connected and subscribed
+        self._client: paho.Client | None = None  # set while connected
         self._refusal: ReasonCode | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
@@ -91,6 +91,14 @@ class Connection:
             if info.rc == paho.MQTT_ERR_SUCCESS:
                 return info.mid
         return None
+
+    def round_trip(self, timeout: float) -> bool:
+        """Wait until the broker has dealt with all that was sent before."""
+        answered = threading.Event()
+        if client := self._client:
+            client.on_unsubscribe = lambda *_: answered.set()
+            client.unsubscribe("enose/none")
+        return answered.wait(timeout)
 
     def _keep_connected(self) -> None:
         pause = RETRY_SECONDS[0]
@@ -141,7 +149,10 @@ class Connection:
         if version == paho.MQTTv5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.MaximumPacketSize = MAX_PACKET_BYTES
-            properties.SessionExpiryInterval = SESSION_SECONDS if self._session else 0
+            if self._session:
+                properties.SessionExpiryInterval = SESSION_SECONDS
+            else:  # or Mosquitto drops the retained messages that overflow its queue
+                properties.ReceiveMaximum = 65535
             self._run(client, clean_start=not self._session, properties=properties)
         else:
             self._run(client)
@@ -181,19 +192,20 @@ class Connection:
     ) -> None:
         if reason.is_failure:
             self._refusal = reason
-        elif client.protocol == paho.MQTTv5:
+            return
+        self._client = client
+        if client.protocol == paho.MQTTv5:
             options = SubscribeOptions(qos=1, noLocal=True, retainAsPublished=True)
             client.subscribe([(topic, options) for topic in self._topics])
         else:
             client.subscribe([(topic, 1) for topic in self._topics])
 
     def _on_subscribe(
-        self, client: paho.Client, _user: Any, _id: int, reasons: list[ReasonCode], _properties: Any
+        self, _client: paho.Client, _user: Any, _id: int, reasons: list[ReasonCode], _extra: Any
     ) -> None:
         for topic, reason in zip(self._topics, reasons, strict=False):
             if reason.is_failure:
                 log.warning("the broker refused the subscription to %s: %s", topic, reason)
-        self._client = client
         self._listener.connected()
 
     def _on_message(self, client: paho.Client, _user: Any, message: paho.MQTTMessage) -> None:

@@ -10,8 +10,8 @@ PER_SECOND = 50
 BURST = 1000
 
 ExposureId = Annotated[int, Meta(ge=0, le=2**53)]
-# No control characters, and not blank.
-Name = Annotated[str, Meta(max_length=64, pattern=r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])")]
+PRINTABLE = r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])"
+Name = Annotated[str, Meta(max_length=64, pattern=PRINTABLE)]
 Ppm = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
 Transaction = Annotated[str, Meta(max_length=128)] | int | None
 
@@ -125,3 +125,9 @@ class Reset(Request):
 REQUESTS: dict[str, type[Request]] = {
     kind.__name__.lower(): kind for kind in Request.__subclasses__()
 }
+
+
+def explain(error: Exception) -> str:
+    """A decoder's complaint about a request, in plain words."""
+    plain = "that is not blank and has no control characters"
+    return str(error).replace(f"matching regex {PRINTABLE!r}", plain).replace("`$.", "`")

@@ -26,10 +26,14 @@ def load(kind: type[T], path: Path | None, mqtt: str | None = None, **overrides:
         msgspec.convert(table, kind)
     except ValueError as error:
         raise ValueError(f"{path}: {str(error).replace('`$.', '`')}") from error
-    table |= {key: str(value) for key, value in overrides.items() if value is not None}
+    table |= {key: _plain(value) for key, value in overrides.items() if value is not None}
     if mqtt is not None:
         table["mqtt"] = table.get("mqtt", {}) | {"url": mqtt}
     try:
         return msgspec.convert(table, kind)
     except ValueError as error:
         raise ValueError(str(error).partition(" - at `$")[0]) from error
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value

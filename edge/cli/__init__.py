@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from edge import __version__
+
 # Section of the help -> command -> (module, summary).
 COMMANDS = {
     "Try it": {
@@ -52,7 +54,7 @@ EXTRAS = {
 
 
 class Commands(click.Group):
-    """Loads subcommands on demand, and turns bad input into one line with exit status 1."""
+    """Loads subcommands on demand, and turns bad input into one line and an exit status."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
@@ -77,7 +79,9 @@ class Commands(click.Group):
             if error.errno == errno.EPIPE:
                 raise  # click leaves quietly when the reader of a pipe has gone
             cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            raise click.ClickException(cause) from error
+            failure = click.ClickException(cause)
+            failure.exit_code = getattr(error, "exit_code", 1)  # type: ignore[misc]
+            raise failure from error
         except ModuleNotFoundError as error:
             extra = EXTRAS.get((error.name or "").partition(".")[0])
             if extra is None:
@@ -88,7 +92,7 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="enose-edge")
+@click.version_option(__version__)
 def main() -> None:
     """Keep an electronic nose accurate while its sensors drift.
 

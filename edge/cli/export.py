@@ -1,0 +1,31 @@
+"""`enose export`: a backup, or the history as CSV."""
+
+from pathlib import Path
+
+import click
+
+from edge.backup import export_backup, export_history
+from edge.config import load_config
+
+
+@click.command("export")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--state-dir", metavar="DIR", help="The daemon's state folder.")
+@click.option("--config", type=click.Path(path_type=Path), help="Or a config that names it.")
+@click.option("--force", is_flag=True, help="Overwrite FILE if it exists.")
+def command(file: Path, state_dir: str | None, config: Path | None, force: bool) -> None:
+    """Write a backup to FILE or, if its name ends in .csv, the history. The daemon may be running.
+
+    \b
+    Examples:
+      enose export nose.backup --state-dir state
+      enose export history.csv --state-dir state
+    """
+    folder = load_config(config, state_dir=state_dir).state_folder
+    if file.exists() and (not force or file.resolve().parent == folder.resolve()):
+        raise ValueError(f"{file} exists; give another name, or --force outside the state folder")
+    if file.suffix.lower() == ".csv":
+        click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
+    else:
+        ledger = export_backup(folder, file)
+        click.echo(f"Wrote {file}: {ledger.exposures} exposures, {ledger.labels} labels.")

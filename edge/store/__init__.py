@@ -1,0 +1,1 @@
+"""What the device keeps on disk, and how it survives power cuts and damage."""

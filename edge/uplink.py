@@ -1,0 +1,163 @@
+"""The daemon's side of the broker: the outbox, the retained topics, and incoming requests.
+
+Only the outbox is remembered message by message. Retained topics are brought into line with the
+device's state at each connection, so they are right after a crash or a broker that forgot them.
+The `Listener` methods run on the MQTT thread and only queue work; the rest is the model thread's.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from edge import topics
+from edge.broker import MqttSettings
+from edge.home_assistant import BIRTH_TOPIC
+from edge.inbox import Inbox
+from edge.model import Model
+from edge.mqtt import Connection
+
+log = logging.getLogger(__name__)
+
+WINDOW = 20  # outbox messages sent and not yet acknowledged
+WAITING_REQUESTS = 64
+REFUSAL_SECONDS = 10
+
+
+class Uplink:
+    def __init__(
+        self,
+        device: str,
+        settings: MqttSettings,
+        model: Model,
+        inbox: Inbox,
+        on_request: Callable[[str, bytes], None],
+    ) -> None:
+        self.problem: str | None = None
+        self._topic = partial(topics.topic, device)
+        self._model, self._outbox, self._inbox = model, model.store.outbox, inbox
+        self._on_request, self._put_request = on_request, inbox.lane(WAITING_REQUESTS)
+        self._online = False
+        self._sent = 0  # the key of the newest outbox message sent on this connection
+        self._unacknowledged: dict[int, int] = {}  # message id -> outbox key
+        self._refused_at = -float("inf")
+        self._requests: set[int] = set()  # label requests that the broker is thought to hold
+        self._retained: dict[str, bytes] = {}  # other retained topics that it holds
+        self._connection = Connection(
+            settings,
+            self,
+            [self._topic("request/+"), self._topic("label_request/+"), BIRTH_TOPIC],
+            session=f"enose-{device}",
+            will=(self._topic("availability"), b"offline"),
+        )
+
+    @property
+    def busy(self) -> bool:
+        """Whether the broker has yet to acknowledge something that it was sent."""
+        return bool(self._unacknowledged)
+
+    @property
+    def forgot_retained(self) -> bool:
+        """Whether everything has to be given to `retain` again, as after a new connection."""
+        return self._online and not self._retained
+
+    def start(self) -> None:
+        self._connection.start()
+
+    def stop(self) -> None:
+        self._connection.publish(self._topic("availability"), b"offline", retain=True)
+        self._connection.stop()
+
+    def send(self, leaf: str, message: msgspec.Struct, qos: int = 1) -> None:
+        """Publish what is of no use later, if the broker is there."""
+        self._connection.publish(self._topic(leaf), msgspec.json.encode(message), qos=qos)
+
+    def retain(self, topic: str, payload: bytes) -> None:
+        """Have the broker hold this payload, unless it does already."""
+        if self._retained.get(topic) != payload and self._set(topic, payload):
+            self._retained[topic] = payload
+
+    def flush(self) -> None:
+        """Send what the broker lacks, as far as it can be sent without waiting."""
+        if not self._online:
+            return
+        self._flush_outbox()
+        wanted = self._model.requests
+        for exposure_id in sorted(self._requests ^ wanted.keys()):
+            payload = msgspec.json.encode(wanted[exposure_id]) if exposure_id in wanted else b""
+            if self._set(self._topic(f"label_request/{exposure_id}"), payload):
+                self._requests ^= {exposure_id}
+
+    def connected(self) -> None:
+        self._inbox.put(self._begin)
+
+    def disconnected(self, cause: str) -> None:
+        self._online = False  # at once, or newer results could overtake those to be sent again
+        self._inbox.put(partial(self._end, cause))
+
+    def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
+        def receive() -> None:
+            try:
+                self._receive(topic, payload, retained)
+            finally:  # after a kill it comes again, but not after a crash that it caused
+                ack()
+
+        self._put_request(receive)
+
+    def published(self, message_id: int, refusal: str | None) -> None:
+        self._inbox.put(partial(self._acknowledge, message_id, refusal))
+
+    def _begin(self) -> None:
+        log.info("connected to the broker")
+        self._online, self.problem = True, None
+        self._rewind()
+        self._requests.clear()
+        self._retained.clear()
+
+    def _end(self, cause: str) -> None:
+        self._online, self.problem = False, cause
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._sent = 0
+        self._unacknowledged.clear()
+
+    def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
+        kind, _, name = topics.split(topic)[1].partition("/")
+        if topic == BIRTH_TOPIC:
+            if payload == b"online" and not retained:
+                self._retained.clear()
+        elif kind == "label_request":
+            if retained and payload and name not in map(str, self._model.requests):
+                self._set(topic, b"")
+        elif not retained:
+            self._on_request(name, payload)
+        elif payload:
+            log.warning("ignoring a retained message on %r", topic[:200])
+
+    def _flush_outbox(self) -> None:
+        after, room = max(self._sent, self._outbox.taken), WINDOW - len(self._unacknowledged)
+        if after == self._outbox.last or time.monotonic() - self._refused_at < REFUSAL_SECONDS:
+            return
+        for key, message in list(self._outbox.table.after(after, room)):
+            message_id = self._connection.publish(self._topic(message.leaf), message.payload)
+            if message_id is None:
+                return
+            self._sent, self._unacknowledged[message_id] = key, key
+
+    def _acknowledge(self, message_id: int, refusal: str | None) -> None:
+        key = self._unacknowledged.pop(message_id, None)
+        if key is None:
+            return
+        if refusal:
+            self.problem = f"the broker refuses the device's results ({refusal}); check its ACL"
+            self._refused_at = time.monotonic()
+            self._rewind()
+        else:
+            oldest = min(self._unacknowledged.values(), default=self._sent + 1)
+            self._outbox.taken, self.problem = max(self._outbox.taken, oldest - 1), None
+
+    def _set(self, topic: str, payload: bytes) -> bool:
+        return self._online and self._connection.publish(topic, payload, retain=True) is not None

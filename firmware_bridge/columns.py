@@ -35,6 +35,8 @@ ROLE_NAMES = {
     "time": "t ms sec",
     "other": "n i no nr sample frame line ppm concentration",
 }
+ESCAPE = "'"  # before a name: this is a sensor, whatever it is called
+SENSOR_NAME = re.compile(rf"^{ESCAPE}|\d")  # such as "MQ-3", which is never taken for a counter
 MIN_STEPS = 4  # fewer cannot show that a column counts
 
 
@@ -58,10 +60,10 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
     cells = {at: [row[at] for row in rows] for at in range(len(names)) if at not in given}
     values = {at: _numbers(column) for at, column in cells.items()}
     numeric = {at: column for at, column in values.items() if column is not None}
-    rising = {  # whatever it does, a column with a name like "MQ-3" is a sensor
+    rising = {
         at: column
         for at, column in numeric.items()
-        if _rises(column) and not re.search(r"\d", names[at]) and not _role(names[at])
+        if _rises(column) and not (_role(names[at]) or SENSOR_NAME.search(names[at]))
     }
     counters = _counters(rising)
     for at, column in cells.items():
@@ -79,7 +81,7 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
             roles.setdefault(role, at)
     if not sensors:
         raise ValueError("no column looks like a sensor; name them with `sensors` in [wire]")
-    channels = tuple(names[at].removeprefix("'") or f"s{n}" for n, at in enumerate(sensors, 1))
+    channels = tuple(names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(sensors, 1))
     return Columns(sensors, channels, roles, sure=all(map(_is_exact, rising.values())))
 
 
@@ -109,13 +111,18 @@ def _words(name: str) -> list[str]:
 
 def _role(name: str) -> str | None:
     words = _words(name)
-    if words and words[-1] in ("count", "counts") and len(words) > 1 and re.search(r"\d", name):
+    if name.startswith(ESCAPE) or ("count" in words and SENSOR_NAME.search(name)):
         return None  # "MQ3 count" is a reading from an ADC
     for role, known in ROLE_WORDS.items():
         if set(words) & set(known.split()):
             return role
     bare = re.sub(r"[ _]?[(\[].*|_(s|ms|us|no|number)$|\.$", "", name.casefold())
     return next((role for role, known in ROLE_NAMES.items() if bare in known.split()), None)
+
+
+def escaped(name: str) -> str:
+    """A sensor's name as a header must spell it, lest it be read as a role, number or formula."""
+    return ESCAPE + name if _role(name) or not name[0].isalpha() else name
 
 
 def _counters(rising: dict[int, Floats]) -> set[int]:

@@ -19,6 +19,7 @@ COMMENTS = ("#", "//")
 
 MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d+ -> ")  # the Arduino serial monitor adds these
 PAIR = re.compile(r"(?<![^\s,;|])([^\W\d][^\s,;|:=]*(?: \d+)?) ?[:=] *([^\s,;|]+)")
+QUOTED = re.compile(r'"[^"]*"')
 UNIT_SUFFIX = re.compile(r"(?<=\d)(?:°?C|%|%RH|m?V|ppm|ms)$")
 SPACED_DECIMAL_COMMAS = re.compile(r"(?:-?\d+(?:,\d+)? +)+-?\d+(?:,\d+)?")
 CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?([ap]m)?", re.IGNORECASE)
@@ -58,7 +59,8 @@ def split(text: str) -> Line:
     if (":" in text or "=" in text) and len(pairs := PAIR.findall(text)) > 1:
         cells = [UNIT_SUFFIX.sub("", cell) for _, cell in pairs]
         return Line(NAMED, cells, tuple(name for name, _ in pairs))
-    separator = next((mark for mark in "\t;,|" if mark in text), " ")
+    unquoted = QUOTED.sub("", text)
+    separator = next((mark for mark in "\t;,|" if mark in unquoted), " ")
     if separator == "," and " " in text and SPACED_DECIMAL_COMMAS.fullmatch(text):
         separator = " "
     if '"' in text and "\r" not in text:

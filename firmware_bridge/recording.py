@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_bridge.columns import escaped
 from firmware_bridge.lines import MAX_LINE, Line, number
 from firmware_bridge.samples import Block, Floats, Hello, Phase
-from firmware_bridge.scanner import Scanner
+from firmware_bridge.scanner import OWN_COMMENT, Scanner
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.table import Table, find_header
 
@@ -155,8 +156,8 @@ def encode_heading(hello: Hello, block: Block) -> bytes:
     """A comment with the rate and units, and the header for the columns that `block` has."""
     rate = np.format_float_positional(hello.rate_hz, trim="-")
     units = f" units={hello.units}" if hello.units else ""
-    names = ["time_s", *_optional_columns(block), *map(_as_text, hello.channels)]
-    return f"# rate_hz={rate}{units}\n{','.join(names)}\n".encode()
+    names = ["time_s", *_optional_columns(block), *map(_quoted, map(escaped, hello.channels))]
+    return f"{OWN_COMMENT}rate_hz={rate}{units}\n{','.join(names)}\n".encode()
 
 
 def encode_lines(block: Block) -> bytes:
@@ -171,7 +172,5 @@ def _optional_columns(block: Block) -> dict[str, Floats]:
     return {name: column for name, column in columns.items() if column is not None}
 
 
-def _as_text(name: str) -> str:
-    """Quoted for CSV, and kept from running as a formula in a spreadsheet."""
-    name = f"'{name}" if name.startswith(tuple("=+-@'")) else name
+def _quoted(name: str) -> str:
     return '"{}"'.format(name.replace('"', '""')) if re.search(r'[,;|"]', name) else name

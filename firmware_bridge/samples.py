@@ -58,7 +58,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: slice) -> "Block":
+    def __getitem__(self, rows: slice | NDArray[np.int64]) -> "Block":
         return Block(
             self.values[rows],
             self.time[rows],

@@ -9,6 +9,7 @@ from firmware_bridge.lines import COMMENTS, Line, split
 from firmware_bridge.samples import Phase
 from firmware_bridge.settings import WireFormat
 
+OWN_COMMENT = "# enose-edge "
 DECLARED_RATE = re.compile(r"\brate_hz=(\d+(?:\.\d+)?)")
 DECLARED_UNITS = re.compile(r"\bunits=(counts|volts|ohms)\b")
 HEADINGS_KEPT = 8
@@ -47,6 +48,8 @@ class Scanner:
         return any(marker in text for texts in self._markers for marker in texts)
 
     def _declare(self, comment: str) -> None:
+        if comment.startswith(OWN_COMMENT):  # the config describes the board, not our rendering
+            self.wire, self._config = WireFormat(units=self._config.units), WireFormat()
         if self._config.rate_hz is None and (rate := DECLARED_RATE.search(comment)):
             self.wire = replace(self.wire, rate_hz=float(rate[1]))
         if not self._config.units and (units := DECLARED_UNITS.search(comment)):

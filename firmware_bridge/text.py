@@ -41,6 +41,7 @@ class TextDecoder:
         self._scanner = Scanner(wire)
         self._rest = b""  # a line without its end
         self._at_start = True  # the port may have been opened in the middle of a line
+        self._last_words: tuple[Line | None, int] = (None, 0)  # skipped, but perhaps the header
         self._waiting: list[Waiting] = []
         self._shapes: Counter[object] = Counter()  # of the waiting rows
         self._unrated: Table | None = None  # ready, but for the time it takes to measure its rate
@@ -91,6 +92,7 @@ class TextDecoder:
             self._wait(Waiting(line, self._scanner.phase, now, size))
         elif not self._take_heading(line):
             self.bad_bytes += size
+            self._last_words = (line, size)
 
     def _parse(self, line: Line, phase: Phase) -> bool:
         if (table := self._table) is None:
@@ -168,6 +170,9 @@ class TextDecoder:
     def _begin(self, table: Table) -> None:
         self._emit()
         self._events.append(table.hello)
+        if table.header is self._last_words[0]:
+            self.bad_bytes -= self._last_words[1]
+        self._last_words = (None, 0)
         self._table, self._last_time, self.problem, self._at_start = table, None, None, False
         self._waiting = [row for row in self._waiting if not self._parse(row.line, row.phase)]
         self._stop_waiting()

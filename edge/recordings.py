@@ -9,6 +9,24 @@ from firmware_bridge.recording import read_recording
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl")
+NO_EXPOSURE = "no exposure found (it needs some seconds of steady clean air, then a response)"
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """Every <gas>/<recording> in a folder, less what editors and archivers leave behind."""
+    paths = [
+        path
+        for path in sorted(folder.glob("*/*"))
+        if path.suffix.lower() in SUFFIXES
+        and not any(name.startswith((".", "~$", "__MACOSX")) for name in path.parts[-2:])
+    ]
+    if not paths:
+        raise ValueError(
+            f"{folder} holds no <gas>/<recording>.csv: give the folder that has a folder for each gas"
+        )
+    return paths
+
 
 def events_in(hello: Hello, block: Block, signal: SignalSettings) -> list[Event]:
     segmenter = segmenter_for(hello, signal)

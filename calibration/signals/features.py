@@ -6,7 +6,9 @@ opposite extreme during the decay, for the same three. At 100 Hz the EMA is
 
     y[k] = (1 - α) y[k-1] + α (x[k] - x[k-1]),  y = 0 at the onset
 
-and at other rates it keeps its memory in seconds and its unit, the change in 10 ms.
+and at other rates it keeps its memory in seconds and its unit, the change in 10 ms. Extremes are
+taken over the whole exposure, because a sensor lags its valve, a person lags a command, and a
+purge that is found is found late: the features must not depend on which of those marked it.
 
 The features are signed. A sensor that falls with gas has a negative change, a ratio under 1,
 negative rise EMAs and positive decay EMAs. Which way a sensor went is read from each exposure
@@ -33,15 +35,15 @@ class Extractor:
     """Follows one exposure, from the last reading before its onset and that reading's time."""
 
     def __init__(self, start: Floats, time: float, rate_hz: float, direction: int = 0) -> None:
-        self.start = start.copy()
+        self._start = start.copy()
         self.longest_step = 0.0  # seconds between two samples
-        self._time, self._rate_hz, self._direction = time, rate_hz, direction
+        self._time, self._rate_hz = time, rate_hz
         self._decays = np.array(ema_decays(rate_hz))
         # (4, channels): the reading and its three EMAs; now, at their highest and at their lowest.
         self._now = np.zeros((4, len(start)))
         self._now[0] = start
         self._high, self._low = self._now.copy(), self._now.copy()
-        self._rise: tuple[Floats, Floats] | None = None
+        self._rising = np.full(len(start), direction > 0) if direction else None
 
     def add(self, values: Floats, time: Floats) -> None:
         step = _follow(
@@ -50,9 +52,8 @@ class Extractor:
         self._time, self.longest_step = float(time[-1]), max(self.longest_step, step)
 
     def end_rise(self) -> None:
-        """Mark the start of the decay. Without this, both come from the whole exposure."""
-        self._rise = self._high.copy(), self._low.copy()
-        self._high[1:] = self._low[1:] = 0
+        """Settle which way each sensor went: its decay may well go further the other way."""
+        self._rising = self.rising
 
     @property
     def extremes(self) -> tuple[Floats, Floats]:
@@ -62,15 +63,14 @@ class Extractor:
     @property
     def rising(self) -> np.ndarray:
         """(channels,) bool: whether each sensor went up, rather than down."""
-        if self._direction:
-            return np.full(len(self.start), self._direction > 0)
-        high, low = self._rise or (self._high, self._low)
-        return np.asarray(high[0] - self.start >= self.start - low[0])
+        if self._rising is not None:
+            return self._rising
+        return np.asarray(self._high[0] - self._start >= self._start - self._low[0])
 
     def features(self, baseline: Floats) -> Floats:
         """(channels, 8), always finite."""
         rising = self.rising
-        rise = np.where(rising, *(self._rise or (self._high, self._low)))
+        rise = np.where(rising, self._high, self._low)
         change = rise[0] - baseline
         scale = np.maximum(np.abs(baseline), np.abs(change) / _MAX_RATIO)
         table = np.empty((len(baseline), FEATURES_PER_SENSOR))

@@ -84,14 +84,16 @@ class Health:
         vanished &= np.abs(sensors["start"]) > 6 * np.maximum(noise, step)
 
         drift = np.maximum(baseline.slope * np.sign(change), 0) * count / self._rate_hz
-        least = np.maximum(np.maximum(6 * noise, 2.5 * step), self._threshold * level) + drift
+        # The threshold allows for wander, but none is a thousand times the noise.
+        wander = np.minimum(self._threshold * level, 1000 * np.maximum(noise, step))
+        least = np.maximum(np.maximum(6 * noise, 2.5 * step), wander) + drift
         strength = np.where(noisy | vanished, 0, np.abs(change) / np.maximum(least, 1e-300))
         responded = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
 
         constant = (high == low) & (count >= 5)
         frozen = constant & (responded | self._lively | constant.all() | _at_limit(high))
         frozen |= self._lively & (sensors["unchanged"] >= max(20, count / 2)) & final
-        quiet = np.maximum(np.maximum(5 * noise, step), self._threshold * level / 10)
+        quiet = np.maximum(np.maximum(5 * noise, step), wander / 10)
         silent = responded & (np.abs(change) <= quiet) & ~noisy & ~constant
         streak = np.where(silent, self._silent + 1, 0) if responded else self._silent
         dead = vanished | (streak >= _SILENT_EXPOSURES) | (silent & (level <= quiet))

@@ -63,6 +63,7 @@ class Measurement:
             trace_phase=phases,
             temperature=temperature,
             humidity=humidity,
+            onset_time=float(trace.time[0]),
         )
 
     def _unrecovered(self, previous: Exposure | None, change: Floats, moved: np.ndarray) -> bool:

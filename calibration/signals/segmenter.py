@@ -115,7 +115,9 @@ class Segmenter:
     def start(self) -> None:
         """Begin an exposure now, or take over the one that has just been found."""
         self._flush()
-        if not self._seen:
+        if self._marked:
+            raise ValueError("this rig's valves mark its exposures, so none can be started")
+        if self._time is None:
             raise ValueError("there are no readings yet to take a baseline from; try again shortly")
         if not self._running or self._running.phase == PURGE:
             self._end()
@@ -124,10 +126,14 @@ class Segmenter:
 
     def stop(self) -> None:
         """The sample has been taken away: follow the decay, then end the exposure."""
-        self._flush()
-        if self._running and self._running.phase == SAMPLE:
-            self._commanded = True
+        if self._marked:
+            raise ValueError("this rig's valves mark its exposures, so none can be stopped")
+        if not self._running:
+            raise ValueError("no exposure is running; start one first")
+        self._commanded = True
+        if self._running.phase == SAMPLE:
             self._purge(self._settings.purge_seconds)
+        self._left = min(self._left, self._count(self._settings.purge_seconds))
 
     def finish(self) -> list[Event]:
         """The recording is over: end any running exposure with what there is."""
@@ -230,7 +236,8 @@ class Segmenter:
     def _begin(self, ahead: Samples | None = None) -> None:
         recent, time = self._recent, self._time
         if time is None:  # the onset was missed
-            recent, time = (ahead.values[:1], ahead.time[0]) if ahead else (recent, np.nan)
+            assert ahead
+            recent, time = ahead.values[:1], ahead.time[0]
         quiet = recent[-min(max(self._quiet, self._window // 10, 1), self._window) :]
         extractor = Extractor(recent[-1], time, self._rate_hz, self._settings.direction)
         baseline = Baseline.measure(quiet, recent, self._rate_hz)
@@ -245,8 +252,7 @@ class Segmenter:
     def _purge(self, seconds: float) -> None:
         assert self._running
         self._events += self._running.rise()
-        if not self._found:  # a found purge is noticed late, so it must not split the features
-            self._running.extractor.end_rise()
+        self._running.extractor.end_rise()
         self._running.phase, self._left = PURGE, self._count(seconds)
 
     def _end(self) -> None:

@@ -29,7 +29,8 @@ def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
         )
     table = features.reshape(-1, FEATURES_PER_SENSOR)
     change, ratio = table[:, 0], table[:, 1]
-    baseline = np.abs(change / np.where(ratio == 1, 1e-6, ratio - 1))
+    baseline = np.abs(change / np.where(ratio == 1, np.inf, ratio - 1))
+    baseline[baseline == 0] = baseline.mean() or 1  # with no change, any baseline will do
     # A sensor that falls with gas has negative rise EMAs: build its mirror image.
     sign = np.where(table[:, 2] < 0, -1.0, 1.0)
     targets = np.maximum(table[:, 2:] * sign[:, None] * [1, 1, 1, -1, -1, -1], 0)

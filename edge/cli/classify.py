@@ -1,0 +1,76 @@
+"""`enose classify`: recordings in, one classification for each exposure out."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from calibration.signals.exposure import Exposure
+from calibration.sources.uci import read_uci
+from edge.config import Config, load_config
+from edge.messages import Classification
+from edge.models import open_readonly
+from edge.pipeline import Pipeline
+from edge.recordings import NO_EXPOSURE, exposures_in
+from edge.terminal import describe, echo_json, plain
+
+
+@click.command("classify")
+@click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@click.option("--state-dir", metavar="DIR", help="Where the model is. The daemon may be running.")
+@click.option("--config", type=click.Path(path_type=Path), help="A TOML file, as for `enose run`.")
+@click.option("--json", "as_json", is_flag=True, help="Print each classification message.")
+def command(
+    files: tuple[Path, ...], state_dir: str | None, config: Path | None, as_json: bool
+) -> None:
+    """Classify the exposures in recordings, or the rows of UCI .dat files, and learn nothing.
+
+    The file's name goes out as the sample_id. A file that cannot be read does not stop the rest,
+    and makes the exit status 1.
+
+    \b
+    Examples:
+      enose classify sniff.csv --state-dir state
+      enose classify today/*.csv --state-dir state --json
+    """
+    settings = load_config(config, state_dir=state_dir)
+    pipeline = open_readonly(settings.state_folder)
+    failed = False
+    for path in files:
+        try:
+            results = list(_classify(path, pipeline, settings))
+        except (ValueError, OSError) as error:
+            cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
+            click.echo(plain(f"Error: {cause}"), err=True)
+            failed = True
+            continue
+        if not results:
+            click.echo(plain(f"{path}: {NO_EXPOSURE}"), err=True)
+        for result in results:
+            result.sample_id = plain(str(path))
+            if as_json:
+                echo_json(result)
+            else:
+                click.echo(plain(f"{path}: {describe(result)}{_notes(result)}"))
+    if failed:
+        raise SystemExit(1)
+
+
+def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Classification]:
+    if path.suffix.lower() == ".dat":
+        pipeline.hello = None
+        exposures = [Exposure.from_features(row) for row in read_uci(path).features]
+        if len(exposures[0].features) != pipeline.model.existing().n_features:
+            raise ValueError(f"{path}: its rows do not have the features of this model's array")
+    else:
+        pipeline.hello, exposures = exposures_in(path, settings.wire, settings.signal)
+    if pipeline.mismatch:
+        raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
+    return map(pipeline.preview, exposures)
+
+
+def _notes(result: Classification) -> str:
+    notes = [*result.flags, *(f"{name} {fault}" for name, fault in result.sensor_faults.items())]
+    return f" ({', '.join(notes)})" if notes else ""

@@ -18,7 +18,8 @@ from edge.broker import MqttSettings
 from edge.fleet import Device, Fleet, Update
 from edge.messages import HistoryResponse, Response
 from edge.mqtt import Connection
-from edge.requests import REQUESTS, History, Label, Request
+from edge.requests import REQUESTS, History, Label, Request, explain
+from edge.terminal import plain
 
 TIMEOUT = 10.0
 # Some brokers send retained messages in their own time, so finding nothing needs this long a wait.
@@ -64,25 +65,8 @@ def make_request(name: str, fields: dict[str, Any]) -> Request:
     """Check a request against the device's own limits, or raise ValueError naming the field."""
     try:
         return msgspec.convert(fields, REQUESTS[name])
-    except msgspec.ValidationError as error:
-        cause, _, field = str(error).rstrip("`").partition(" - at `$.")
-        if "regex" in cause:
-            cause = "Expected text that is not blank and has no control characters"
-        raise ValueError(f"{field or name}: {cause[0].lower()}{cause[1:]}") from error
-
-
-class _Connection(Connection):
-    def round_trip(self, timeout: float) -> bool:
-        answered = threading.Event()
-        if client := self._client:
-            client.on_unsubscribe = lambda *_: answered.set()
-            client.unsubscribe("enose/none")
-        return answered.wait(timeout)
-
-    def _run(self, client: Any, **options: Any) -> None:
-        if "properties" in options:
-            options["properties"].ReceiveMaximum = 65535
-        super()._run(client, **options)
+    except ValueError as error:
+        raise ValueError(f"bad {name} request: {explain(error)}") from error
 
 
 @dataclass
@@ -119,7 +103,7 @@ class Client:
         self._fleet, self._stale = Fleet(), False
         self._pending: dict[str | int | None, _Pending] = {}
         level = "+" if device is None else topics.checked_id(device)
-        connection = _Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
+        connection = Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
         self._connection, self.start, self.stop = connection, connection.start, connection.stop
 
     def __enter__(self) -> Self:
@@ -142,18 +126,21 @@ class Client:
         with self._changed:
             return dict(self._fleet.devices)
 
+    def found(self) -> dict[str, Device]:
+        """The devices, of which there must be some."""
+        if devices := self.devices():
+            return devices
+        raise self._no_device(self._device)
+
     def device(self, name: str | None = None) -> Device:
         """The named device, or else the only one."""
-        name, devices = name or self._device, self.devices()
+        devices = self.found()
         if name is None and len(devices) > 1:
             some = ", ".join(sorted(devices)[:8]) + (", ..." if len(devices) > 8 else "")
             raise ValueError(f"the broker has {len(devices)} devices; pick one with --id: {some}")
-        if found := devices.get(name or next(iter(devices), "")):
-            return found
-        raise NoDeviceError(
-            f"no device {f'named {name} ' if name else ''}on {self.url}; check that `enose run` "
-            f"uses this broker, and that its ACL lets you read {topics.topic(name or '+', '#')}"
-        )
+        if device := devices.get(name or next(iter(devices))):
+            return device
+        raise self._no_device(name)
 
     def ask(self, device: str, request: Request) -> Response:
         """Send a request and return the device's `ok`, or raise a `ClientError`."""
@@ -185,7 +172,7 @@ class Client:
 
     def _failure(self, pending: _Pending, device: str, topic: str, online: bool) -> ClientError:
         if pending.response:
-            return RefusedError(f"{device} refused: {pending.response.error}")
+            return RefusedError(plain(f"{device} refused: {pending.response.error}"))
         if pending.refusal:
             return ForbiddenError(
                 f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
@@ -201,6 +188,12 @@ class Client:
         return NoResponseError(
             f"no response from {device} in {self._timeout:g} s, though it may yet act; check its "
             f"log, and that the ACL lets you read {pending.response_topic}"
+        )
+
+    def _no_device(self, name: str | None) -> NoDeviceError:
+        return NoDeviceError(
+            f"no device {f'named {name} ' if name else ''}on {self.url}; check that `enose run` "
+            f"uses this broker, and that its ACL lets you read {topics.topic(name or '+', '#')}"
         )
 
     def _no_broker(self) -> NoBrokerError:

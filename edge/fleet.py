@@ -4,6 +4,7 @@ Anyone may publish under `enose/`, so a message that is not ours is ignored, and
 ones are kept only up to a total size.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -25,6 +26,12 @@ MESSAGES: dict[str, type[msgspec.Struct]] = {
     "live": Live,
 }
 RETAINED = ("availability", "status", "label_request")
+LINK_FAULTS = {
+    "disconnected": "no board",
+    "silent": "board silent",
+    "noise": "board noise",
+    "wrong_array": "wrong array",
+}
 
 
 class Update(NamedTuple):
@@ -44,18 +51,37 @@ class Device:
     status: Status | None = None
     # By topic leaf. Requests stay encoded here, since their traces are then a quarter of the size.
     payloads: dict[str, bytes] = field(default_factory=dict)
+    asked: dict[int, float] = field(default_factory=dict)  # exposure id -> Unix time, if open
 
     @property
-    def request_ids(self) -> list[int]:
-        """The exposures that the device asks about, newest first."""
-        leaves = (leaf.partition("/")[2] for leaf in self.payloads)
-        return sorted(map(int, filter(None, leaves)), reverse=True)
+    def condition(self) -> str:
+        """What it is doing, or why it is not, in a word or two."""
+        if not self.online:
+            return "offline"
+        if self.status is None:
+            return "no status"
+        return LINK_FAULTS.get(self.status.link, self.status.state.replace("_", " "))
+
+    @property
+    def concerns(self) -> list[str]:
+        """What a person should know of, from its last status."""
+        if (status := self.status) is None:
+            return []
+        faults = [f"{name} {how}" for name, how in status.sensor_health.items() if how != "ok"]
+        found = [
+            faults and f"sensors: {', '.join(faults)}",
+            not status.learning and "learning is frozen",
+            not status.verified and "unverified until standards pass",
+            not status.clock_synchronised and "clock not synchronised",
+            status.outbox_dropped and f"{status.outbox_dropped} results dropped from a full outbox",
+        ]
+        return [*status.problems, *(text for text in found if isinstance(text, str))]
 
     def request(self, exposure_id: int) -> LabelRequest:
         return msgspec.json.decode(self.payloads[f"label_request/{exposure_id}"], type=LabelRequest)
 
     def requests(self) -> list[LabelRequest]:
-        return [self.request(exposure_id) for exposure_id in self.request_ids]
+        return [self.request(exposure_id) for exposure_id in sorted(self.asked)]
 
 
 class Fleet:
@@ -99,10 +125,22 @@ class Fleet:
         if update.kind == "status":
             status = update.message if isinstance(update.message, Status) else None
             device = replace(device, status=status)
+        elif isinstance(request := update.message, LabelRequest):
+            asked = device.asked | {request.exposure_id: request.time.timestamp()}
+            device = replace(device, asked=asked)
+        elif update.kind == "label_request":
+            asked = {n: at for n, at in device.asked.items() if f"label_request/{n}" != leaf}
+            device = replace(device, asked=asked)
         if payloads:
             self.devices[device.id] = device
         else:
             self.devices.pop(device.id, None)
+
+
+def newest_requests(devices: Iterable[Device], limit: int | None = None) -> list[tuple[str, int]]:
+    """The device and exposure id of the newest open requests, those of online devices first."""
+    keys = ((d.online, at, number, d.id) for d in devices for number, at in d.asked.items())
+    return [(device, number) for _, _, number, device in sorted(keys, reverse=True)[:limit]]
 
 
 def _cost(payload: bytes) -> int:
@@ -116,6 +154,6 @@ def _decode(kind: str, leaf: str, payload: bytes) -> msgspec.Struct | str | None
         return {b"online": "online", b"offline": "offline"}[payload]
     message = msgspec.json.decode(payload, type=MESSAGES[kind])
     expected = f"{kind}/{message.exposure_id}" if isinstance(message, LabelRequest) else kind
-    if leaf != expected:
-        raise ValueError(f"the message belongs on {expected}")
+    if leaf != expected or (isinstance(message, LabelRequest) and not message.time.tzinfo):
+        raise ValueError("the message is on the wrong topic, or its time has no zone")
     return message

@@ -6,7 +6,7 @@ The templates are constants: gas names appear only in lists of options, which ar
 
 import msgspec
 
-from edge.messages import BACKGROUND, Status
+from edge.messages import Status
 from edge.topics import topic
 
 BIRTH_TOPIC = "homeassistant/status"
@@ -64,14 +64,13 @@ def _of_latest(expression: str, condition: str = "latest") -> str:
 
 
 def _sensors(status: Status) -> dict[str, dict[str, object]]:
-    gases = [gas for gas in status.gases if gas != BACKGROUND]
     return {
         "gas": {
             "name": "Gas",
             "icon": "mdi:scent",
             # The latest gas may have been renamed or forgotten since.
             "value_template": _of_latest("latest.gas", "latest and latest.gas in value_json.gases"),
-            **({"device_class": "enum", "options": gases} if gases else {}),
+            **({"device_class": "enum", "options": status.gases} if status.gases else {}),
         },
         "outcome": {
             "name": "Outcome",

@@ -6,6 +6,8 @@ from datetime import datetime
 import click
 import msgspec
 
+from edge.messages import Classification
+
 
 def plain(text: str) -> str:
     """Spell out escapes, line breaks and direction marks, so that they are seen and not obeyed."""
@@ -37,3 +39,13 @@ def local_time(time: datetime) -> str:
     except (OverflowError, ValueError):
         return time.isoformat()  # at the very ends of the calendar
     return f"{time:%Y-%m-%d %H:%M:%S}"
+
+
+def describe(result: Classification) -> str:
+    """A result in a few words, such as `ethanol 97% 120 ppm`. It has yet to be made `plain`."""
+    if result.gas is not None:
+        amount = "" if result.ppm is None else f" {result.ppm:g} ppm"
+        return f"{result.gas} {result.confidence:.0%}{amount}"
+    if result.outcome == "unknown":
+        return "unknown gas" + (f" (nearest: {result.best_guess})" if result.best_guess else "")
+    return result.outcome.replace("_", " ")

@@ -1,0 +1,104 @@
+"""`enose control`: one subcommand for each kind of request, made from its type.
+
+A request's required fields are the arguments, its optional fields the options, and its docstring
+the help. So a request that the daemon gains appears here by itself.
+"""
+
+from functools import partial
+from typing import Any
+
+import click
+import msgspec
+
+from edge.cli import client_options as options
+from edge.client import Client, make_request
+from edge.messages import HistoryResponse
+from edge.requests import REQUESTS, Request
+from edge.terminal import describe, echo_json, local_time, table
+
+NAMES = [name for name in REQUESTS if name not in ("label", "withdraw", "skip")]
+OPTIONS = {
+    "gas": "What it is, if that is known.",
+    "ppm": "Its concentration.",
+    "before": "Give only exposure ids under this one.",
+    "limit": "The most results to give, up to 100.",
+}
+
+
+class Requests(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return NAMES
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _subcommand(cmd_name) if cmd_name in NAMES else None
+
+
+@click.group("control", cls=Requests, epilog=options.EXIT_STATUSES)
+@options.mqtt_option
+@options.config_option
+@options.id_option
+@click.pass_context
+def command(ctx: click.Context, /, **given: object) -> None:
+    """Send a device a request, and wait for its answer. Nothing is sent to one that is offline.
+
+    \b
+    Examples:
+      enose control announce jar-7 --gas ethanol --ppm 50
+      enose control rename etoh ethanol --id lab
+      enose control checkpoint before-move
+      enose control history --limit 10
+    """
+    # These options may stand before the request's name as well as after it.
+    ctx.default_map = {str(ctx.invoked_subcommand): {k: v for k, v in given.items() if v}}
+
+
+def _subcommand(name: str) -> click.Command:
+    kind = REQUESTS[name]
+    run = options.client_command(partial(_send, name))
+    run = options.json_option(options.by_option(options.id_option(run)))
+    own = [f for f in msgspec.structs.fields(kind) if f.name not in Request.__struct_fields__]
+    for field in reversed(own):
+        if field.required:
+            run = click.argument(field.name)(run)
+        else:
+            number = {"ppm": float, "before": int, "limit": int}.get(field.name, str)
+            flag = f"--{field.name.replace('_', '-')}"
+            run = click.option(flag, type=number, help=OPTIONS.get(field.name))(run)
+    summary = str(kind.__doc__).partition(". ")[0].rstrip(".") + "."
+    return click.command(name, help=kind.__doc__, short_help=summary)(run)
+
+
+def _send(
+    request_name: str,
+    config: options.ClientConfig,
+    /,
+    device: str | None,
+    by: str | None,
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    fields = {key: value for key, value in fields.items() if value is not None}
+    request = make_request(request_name, {**fields, "by": options.author(by)})
+    leaves = ("availability", "status", f"response/{request_name}")
+    with Client(config.mqtt, device or config.id, leaves) as client:
+        device = client.device().id
+        response = client.ask(device, request)
+    if as_json:
+        echo_json(response)
+    elif isinstance(response, HistoryResponse):
+        _print_history(response)
+    else:
+        click.echo(f"{device}: {request_name} done")
+
+
+def _print_history(page: HistoryResponse) -> None:
+    rows: list[tuple[object, ...]] = [("ID", "TIME", "RESULT", "SAMPLE", "LABEL", "FLAGS")]
+    for entry in page.entries:
+        result, label = entry.classification, entry.label
+        said = f"{label.gas}, by {label.by}" if label and label.gas else "-"
+        when, flags = local_time(result.time), ", ".join(result.flags)
+        sample = result.sample_id or "-"
+        rows.append((result.exposure_id, when, describe(result), sample, said, flags))
+    click.echo("\n".join(table(rows)))
+    if page.next_before is not None:
+        click.echo(f"For older results, add --before {page.next_before}", err=True)

@@ -1,0 +1,155 @@
+"""`enose label`: answer one label request, or walk through the open ones."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+import click
+import msgspec
+
+from edge.cli import client_options as options
+from edge.client import Client, HeldError, OfflineError, RefusedError, make_request
+from edge.fleet import Device, newest_requests
+from edge.messages import BACKGROUND, LabelRequest
+from edge.terminal import echo_json, local_time, plain
+
+KEYS = (
+    "Answer with a number or a gas's name, and the amount if you know it: `2`, `acetone 50 ppm`.\n"
+    "Enter leaves a request open, s skips it for good, u undoes your last answer, q quits."
+)
+
+
+@click.command("label", epilog=options.EXIT_STATUSES)
+@click.argument("exposure_id", type=int, required=False)
+@click.argument("gas", required=False)
+@click.option("--ppm", type=float, help="The concentration, if it is known.")
+@click.option("--withdraw", is_flag=True, help="Take the exposure's label back.")
+@click.option("--skip", is_flag=True, help="Close its request without an answer.")
+@options.client_command
+@options.id_option
+@options.by_option
+@options.json_option
+def command(
+    config: options.ClientConfig,
+    exposure_id: int | None,
+    gas: str | None,
+    ppm: float | None,
+    withdraw: bool,
+    skip: bool,
+    device: str | None,
+    by: str | None,
+    as_json: bool,
+) -> None:
+    """Say what an exposure was. A new name adds a gas, and a second label corrects the first.
+
+    With no arguments, walk through the open requests, newest first; with --json, list them.
+
+    \b
+    Examples:
+      enose label
+      enose label 412 ethanol --ppm 50 --id lab
+      enose label 412 --withdraw
+    """
+    actions = (gas is not None) + withdraw + skip
+    if actions != (exposure_id is not None) or (ppm is not None and gas is None):
+        raise click.UsageError("give EXPOSURE_ID with one of GAS [--ppm], --withdraw and --skip")
+    device, by = device or config.id, options.author(by)
+    if exposure_id is None:
+        with Client(config.mqtt, device) as client:
+            devices = client.found()
+            waiting = [(d, devices[d].request(n)) for d, n in newest_requests(devices.values())]
+            if as_json:
+                echo_json([{"device": d, **msgspec.structs.asdict(r)} for d, r in waiting])
+            else:
+                _walk(client, waiting, by)
+        return
+    name = "withdraw" if withdraw else "skip" if skip else "label"
+    fields = {"gas": gas, "ppm": ppm} if name == "label" else {}
+    request = make_request(name, {"exposure_id": exposure_id, "by": by, **fields})
+    with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
+        target = client.device()
+        response = client.ask(target.id, request)
+    if as_json:
+        echo_json(response)
+    elif gas is None:
+        click.echo(f"{target.id} #{exposure_id}: {'label withdrawn' if withdraw else 'skipped'}")
+    else:
+        news = " (a new gas)" if _is_new(gas, target) else ""
+        click.echo(plain(f"{target.id} #{exposure_id}: learned as {gas}{news}"))
+
+
+def _is_new(gas: str, device: Device) -> bool:
+    known = [*(device.status.gases if device.status else ()), BACKGROUND]
+    return gas.strip().casefold() not in map(str.casefold, known)
+
+
+def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | None) -> None:
+    def send(place: int, name: str, **fields: object) -> None:
+        device, request = waiting[place]
+        fields |= {"exposure_id": request.exposure_id, "by": by}
+        client.ask(device, make_request(name, fields))
+
+    click.echo(KEYS if waiting else "No open label requests.")
+    place = 0
+    answered: list[int] = []
+    while place < len(waiting) or answered:
+        if place < len(waiting):
+            device = client.device(waiting[place][0])
+            choices = _show(device, waiting[place][1], f"[{place + 1}/{len(waiting)}]")
+        answer = _prompt("Gas" if place < len(waiting) else "\nThat was the last. Enter or u")
+        try:
+            if answer == "u" and answered:
+                send(answered[-1], "withdraw")
+                place = answered.pop()
+                click.echo("Withdrawn.")
+            elif answer == "q" or place == len(waiting):
+                return
+            elif answer == "u":
+                click.echo("There is nothing to undo.")
+            elif answer in ("", "s"):
+                if answer:
+                    send(place, "skip")
+                place += 1
+            elif _teach(answer, choices, device, partial(send, place, "label")):
+                answered.append(place)
+                place += 1
+        except (RefusedError, OfflineError, ValueError) as error:
+            click.secho(plain(str(error)), fg="red", err=True)
+            place += isinstance(error, HeldError)
+
+
+def _prompt(text: str) -> str:
+    try:
+        return str(click.prompt(text, default="", show_default=False)).strip()
+    except click.Abort:
+        click.echo()
+        return "q"
+
+
+def _show(device: Device, request: LabelRequest, position: str) -> list[str]:
+    """Print a request, and return the gases in the order of their numbers."""
+    choices = sorted(request.scores, key=request.scores.__getitem__, reverse=True)
+    if device.status:  # gases may have come and gone since it asked
+        known = device.status.gases
+        choices = [gas for gas in choices if gas in known or gas == BACKGROUND]
+        choices += [gas for gas in known if gas not in choices]
+    sample = f", sample {request.sample_id}" if request.sample_id else ""
+    title = f"{device.id} #{request.exposure_id}, {local_time(request.time)}{sample}"
+    click.secho("\n" + plain(f"{position} {title} ({request.reason})"), bold=True)
+    for number, gas in enumerate(choices, 1):
+        guess = f"  (best guess, {request.confidence:.0%})" if gas == request.best_guess else ""
+        click.echo(plain(f"  {number}  {gas}{guess}"))
+    return choices
+
+
+def _teach(answer: str, choices: list[str], device: Device, send: Callable[..., None]) -> bool:
+    """Send a typed answer, unless it turns out to be a slip."""
+    gas, ppm = answer, None
+    if amount := re.fullmatch(r"(.+?)\s+(\d+(?:\.\d+)?)\s*ppm", answer):
+        gas, ppm = amount[1], float(amount[2])
+    gas = {str(number): name for number, name in enumerate(choices, 1)}.get(gas, gas)
+    if _is_new(gas, device) and not click.confirm(plain(f"Add {gas!r} as a new gas?")):
+        return False
+    send(gas=gas, ppm=ppm)
+    click.echo(plain(f"Learned as {gas}."))
+    return True

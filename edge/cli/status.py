@@ -1,0 +1,88 @@
+"""`enose status`: the fleet as a table, or one device in full."""
+
+import click
+import msgspec
+
+from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command, json_option
+from edge.client import Client
+from edge.fleet import Device
+from edge.terminal import describe, echo_json, local_time, table
+
+HEADER = ("DEVICE", "STATE", "LATEST", "AT", "EXPOSURES", "LABELS", "ASKS", "DRIFT", "NOTES")
+NOTES_WIDTH = 60
+
+
+@click.command("status", epilog=EXIT_STATUSES)
+@client_command
+@click.option("--id", "device", metavar="NAME", help="Show this device alone, in full.")
+@json_option
+def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
+    """List the devices on a broker. ASKS is the number of open label requests.
+
+    \b
+    Examples:
+      enose status --mqtt mqtt://broker.local
+      enose status --id lab
+      enose status --json | jq -r '.[] | select(.online | not) | .id'
+    """
+    with Client(config.mqtt, device, ("availability", "status")) as client:
+        devices = [found for _, found in sorted(client.found().items())]
+    if as_json:
+        echo_json([_fields(found) for found in devices])
+    else:
+        rows = _details(devices[0]) if device else [HEADER, *map(_row, devices)]
+        click.echo("\n".join(table(rows)))
+    if client.overflowed:
+        raise ValueError("the broker holds too much to list it all; ask for a device with --id")
+
+
+def _fields(device: Device) -> dict[str, object]:
+    status = msgspec.structs.asdict(device.status) if device.status else {}
+    return {"id": device.id, "online": device.online, **status}
+
+
+def _row(device: Device) -> tuple[object, ...]:
+    if (status := device.status) is None:
+        return device.id, device.condition, *["-"] * (len(HEADER) - 3), ""
+    notes, latest = "; ".join(device.concerns), status.latest
+    return (
+        device.id,
+        device.condition,
+        describe(latest) if latest else "-",
+        local_time(latest.time)[:16] if latest else "-",
+        status.exposures,
+        status.labels,
+        len(status.open_requests),
+        f"{status.drift:.2f}",
+        notes if len(notes) <= NOTES_WIDTH else f"{notes[: NOTES_WIDTH - 3]}...",
+    )
+
+
+def _details(device: Device) -> list[tuple[object, ...]]:
+    rows: dict[str, object] = {"device": device.id, "state": device.condition}
+    if status := device.status:
+        latest, accuracy = status.latest, status.field_accuracy
+        rows |= {
+            "as of": local_time(status.time),
+            "version": status.version,
+            "latest": latest
+            and f"#{latest.exposure_id} {describe(latest)}, {local_time(latest.time)}",
+            "next sample": status.announced_sample_id,
+            "gases": ", ".join(status.gases),
+            "exposures": status.exposures,
+            "labels": f"{status.labels} learned, {status.label_budget:g} left in the budget",
+            "open requests": ", ".join(f"#{number}" for number in status.open_requests),
+            "drift": f"{status.drift:.2f}",
+            "field accuracy": accuracy is not None
+            and f"{accuracy:.0%} of the last {status.standards} standards",
+            "sensors": status.rate_hz and f"{len(status.channels)} at {status.rate_hz:g} Hz",
+            "lost frames": status.lost_frames,
+            "outbox": status.outbox,
+            "checkpoints": ", ".join(status.checkpoints),
+        }
+    shown = [(name, "-" if _absent(value) else value) for name, value in rows.items()]
+    return [*shown, *(("note", concern) for concern in device.concerns)]
+
+
+def _absent(value: object) -> bool:
+    return value is None or value is False or value == ""

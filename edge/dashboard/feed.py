@@ -1,0 +1,52 @@
+"""What the broker does not retain: each device's recent readings and events, in bounded memory."""
+
+import threading
+from collections import deque
+
+import msgspec
+
+from edge.fleet import RETAINED, Update
+
+KEPT = {"live": 600, "classification": 50, "label": 50, "provisional": 1}
+MAX_BYTES = 48 << 20
+ENTRY_BYTES = 200  # what Python spends on holding a message
+
+
+class Feed:
+    """Messages, numbered as they arrive, so that each reader can ask for what is new to it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._queues: dict[tuple[str, str], deque[tuple[int, bytes]]] = {}
+        self._count = self._bytes = 0
+
+    def add(self, update: Update) -> None:
+        if update.kind in RETAINED:
+            return
+        payload = msgspec.json.encode(update.message)
+        with self._lock:
+            self._count += 1
+            self._bytes += len(payload) + ENTRY_BYTES
+            key = update.device, update.kind
+            self._queues.setdefault(key, deque()).append((self._count, payload))
+            if len(self._queues[key]) > KEPT[update.kind]:
+                self._drop_oldest(key)
+            # Past the limit every queue is cut by half, so a large fleet gets shorter traces.
+            while self._bytes > MAX_BYTES:
+                for key, queue in list(self._queues.items()):
+                    for _ in range((len(queue) + 1) // 2):
+                        self._drop_oldest(key)
+
+    def since(self, device: str, mark: int) -> tuple[int, dict[str, list[msgspec.Raw]]]:
+        """The next mark, and the device's messages after this one by kind, oldest first."""
+        with self._lock:
+            news = {
+                kind: [msgspec.Raw(p) for n, p in self._queues.get((device, kind), ()) if n > mark]
+                for kind in KEPT
+            }
+            return self._count, {kind: messages for kind, messages in news.items() if messages}
+
+    def _drop_oldest(self, key: tuple[str, str]) -> None:
+        self._bytes -= len(self._queues[key].popleft()[1]) + ENTRY_BYTES
+        if not self._queues[key]:
+            del self._queues[key]

@@ -1,0 +1,107 @@
+"""Who may use the dashboard.
+
+Another site's page is refused by its Origin. Without a password, one that points its own name at
+this machine (DNS rebinding) is refused by its Host. With a password, any Host will do, since the
+browser sends the session's cookie only to the name at which somebody signed in.
+"""
+
+import hmac
+import ipaddress
+import secrets
+import time
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+MIN_PASSWORD = 8
+RETRY_SECONDS = 1.0  # after a wrong password, from anyone
+SESSION_SECONDS = 30 * 86400
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-cache",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def read_password(path: Path) -> str:
+    try:
+        password = path.read_text("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: the password must be UTF-8 text") from None
+    if len(password) < MIN_PASSWORD or not password.isprintable():
+        raise ValueError(f"{path}: it must hold one line of at least {MIN_PASSWORD} characters")
+    return password
+
+
+class Guard:
+    """The page and its scripts hold no data and are public. All under /api/ needs the password."""
+
+    def __init__(self, password: str | None, port: int) -> None:
+        self._password, self._retry_at = password, 0.0
+        self._cookie = f"enose-{port}"  # browsers share cookies between a host's ports
+        self._session = secrets.token_urlsafe(32)
+
+    @web.middleware
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._password is None and not is_loopback(_host_name(request)):
+            raise web.HTTPForbidden(text="use localhost, or start it with --password-file")
+        origin = request.headers.get("Origin")
+        acts = request.method not in ("GET", "HEAD") or "Upgrade" in request.headers
+        own = (f"http://{request.host}", f"https://{request.host}")
+        if (acts or origin is not None) and origin not in own:
+            raise web.HTTPForbidden(text="requests from other sites are refused")
+        signed_in = self._password is None or _same(
+            request.cookies.get(self._cookie, ""), self._session
+        )
+        if request.path.startswith("/api/") and not signed_in:
+            raise web.HTTPUnauthorized(text="sign in first")
+        return await handler(request)
+
+    async def sign_in(self, request: web.Request) -> web.Response:
+        """The body is the password."""
+        given = (await request.read()).decode(errors="replace").strip()
+        if time.monotonic() < self._retry_at:
+            raise web.HTTPTooManyRequests(text="Too many tries. Wait a second.")
+        if self._password is None or not _same(given, self._password):
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+            raise web.HTTPUnauthorized(text="That is not the password.")
+        response = web.Response(status=204)
+        response.set_cookie(
+            self._cookie,
+            self._session,
+            max_age=SESSION_SECONDS,
+            httponly=True,
+            samesite="Strict",
+            secure=request.headers["Origin"].startswith("https:"),
+        )
+        return response
+
+
+async def add_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)
+
+
+def _host_name(request: web.Request) -> str:
+    try:
+        return request.url.host or ""
+    except ValueError:
+        return ""
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -1,0 +1,155 @@
+"""The dashboard's web server: static files, news over a WebSocket, and requests by POST."""
+
+import asyncio
+import errno
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from aiohttp import WSMsgType, web
+
+from edge.broker import MqttSettings
+from edge.client import STATE, Client, ClientError, HeldError, make_request
+from edge.dashboard import PORT
+from edge.dashboard.feed import KEPT, Feed
+from edge.dashboard.guard import Guard, add_headers, is_loopback
+from edge.dashboard.view import Focus, View
+from edge.requests import MAX_BYTES
+
+STATIC = Path(__file__).parent / "static"
+ALLOWED = "label|withdraw|skip|history|announce"  # resets and the like are for `enose control`
+NEWS_SECONDS = 0.2
+MAX_TABS = 100
+MAX_WAITING = 16
+
+
+@contextmanager
+def dashboard(
+    settings: MqttSettings, host: str = "127.0.0.1", port: int = PORT, password: str | None = None
+) -> Iterator[str]:
+    """Serve on a thread of this process, and yield the URL. Port 0 takes any free port."""
+    if password is None and not is_loopback(host):
+        raise ValueError(f"others could reach the dashboard on {host}; give it --password-file")
+    feed = Feed()
+    client = Client(settings, leaves=(*STATE, *KEPT), on_update=feed.add)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(host, port))
+        port = listener.getsockname()[1]
+        client.start()
+        stack.callback(client.stop)
+        stack.enter_context(_serving(Api(client, feed).app(Guard(password, port)), listener))
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        yield f"http://[{name}]:{port}/" if ":" in name else f"http://{name}:{port}/"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        option = "--port" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
+        cause = str(error.strerror).partition(" (")[0]
+        raise OSError(f"cannot listen on {host}:{port}: {cause}; use another {option}") from error
+
+
+@contextmanager
+def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
+    loop = asyncio.new_event_loop()
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.SockSite(runner, listener).start())
+    thread = threading.Thread(target=loop.run_forever, name="dashboard", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+class Api:
+    """The handlers, which all run on the server's one thread."""
+
+    def __init__(self, client: Client, feed: Feed) -> None:
+        self._client, self._feed = client, feed
+        self._tabs, self._askers = asyncio.Semaphore(MAX_TABS), asyncio.Semaphore(MAX_WAITING)
+        self._threads = ThreadPoolExecutor(MAX_WAITING)
+
+    def app(self, guard: Guard) -> web.Application:
+        app = web.Application(middlewares=[guard.check], client_max_size=MAX_BYTES)
+        app.on_response_prepare.append(add_headers)
+        app.add_routes(
+            [
+                web.get("/", self.page),
+                web.static("/static", STATIC),
+                web.post("/sign-in", guard.sign_in),
+                web.get("/api/session", self.session),
+                web.get("/api/news", self.news),
+                web.post(f"/api/devices/{{device}}/{{name:{ALLOWED}}}", self.ask),
+            ]
+        )
+        return app
+
+    async def page(self, _request: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    async def session(self, _request: web.Request) -> web.Response:
+        """Tells the page whether to ask for the password, which a WebSocket's failure does not."""
+        return web.Response(status=204)
+
+    async def news(self, request: web.Request) -> web.WebSocketResponse:
+        if self._tabs.locked():
+            raise web.HTTPServiceUnavailable(text=f"{MAX_TABS} tabs are open already")
+        async with self._tabs:
+            tab = web.WebSocketResponse(heartbeat=20, max_msg_size=MAX_BYTES, compress=False)
+            await tab.prepare(request)
+            view, turned = View(self._client, self._feed), asyncio.Event()
+            pushing = asyncio.create_task(_push(tab, view, turned))
+            try:
+                async for message in tab:
+                    if message.type is WSMsgType.TEXT:
+                        with suppress(ValueError, RecursionError):
+                            view.turn_to(msgspec.json.decode(message.data, type=Focus))
+                            turned.set()
+            finally:
+                pushing.cancel()
+        return tab
+
+    async def ask(self, request: web.Request) -> web.Response:
+        """Answers 200 with the device's response, 202 if the broker holds it, or else an error."""
+        device, name = request.match_info["device"], request.match_info["name"]
+        try:
+            fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
+            question = make_request(name, fields)
+        except (ValueError, RecursionError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
+        if self._askers.locked():
+            raise web.HTTPServiceUnavailable(text="too many requests are waiting; try again")
+        try:
+            async with self._askers:
+                asking = self._threads.submit(self._client.ask, device, question)
+                response = await asyncio.wrap_future(asking)
+        except HeldError:
+            return web.json_response({"status": "held"}, status=202)
+        except ClientError as error:
+            raise web.HTTPConflict(text=str(error)) from error
+        return web.json_response(body=msgspec.json.encode(response))
+
+
+async def _push(tab: web.WebSocketResponse, view: View, turned: asyncio.Event) -> None:
+    """From when the tab first says what it shows, send it the news."""
+    await turned.wait()
+    with suppress(ConnectionError):
+        while True:
+            turned.clear()
+            if news := view.news():
+                await tab.send_str(msgspec.json.encode(news).decode())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(turned.wait(), NEWS_SECONDS)

@@ -8,6 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ import msgspec
 from edge import topics
 from edge.broker import MqttSettings
 from edge.fleet import Device, Fleet, Update
+from edge.home_assistant import config_topic
 from edge.messages import HistoryResponse, Response
 from edge.mqtt import Connection
 from edge.requests import REQUESTS, History, Label, Request, explain
@@ -69,16 +71,28 @@ def make_request(name: str, fields: dict[str, Any]) -> Request:
         raise ValueError(f"bad {name} request: {explain(error)}") from error
 
 
-@dataclass
+@dataclass(eq=False)
 class _Pending:
-    """A request on its way."""
+    """A message on its way, and what has come of it."""
 
-    response_topic: str
-    kind: type[Response]
+    transaction: str | None = None
+    response_topic: str | None = None
+    kind: type[Response] = Response
     message_id: int | None = None
     taken: bool = False
     refusal: str | None = None
     response: Response | None = None
+
+    @property
+    def over(self) -> bool:
+        return bool(self.response or self.refusal or (self.taken and not self.response_topic))
+
+    def hear(self, topic: str, payload: bytes) -> None:
+        if topic == self.response_topic:
+            with suppress(ValueError, RecursionError):
+                response = msgspec.json.decode(payload, type=self.kind)
+                if response.transaction == self.transaction:
+                    self.response = response
 
 
 class Client:
@@ -101,7 +115,7 @@ class Client:
         self._device, self._on_update, self._timeout = device, on_update, timeout
         self._changed = threading.Condition()  # guards everything below
         self._fleet, self._stale = Fleet(), False
-        self._pending: dict[str | int | None, _Pending] = {}
+        self._pending: list[_Pending] = []
         level = "+" if device is None else topics.checked_id(device)
         connection = Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
         self._connection, self.start, self.stop = connection, connection.start, connection.stop
@@ -151,44 +165,54 @@ class Client:
         if not online and not isinstance(request, Label):
             raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
         name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
-        topic = topics.topic(device, f"request/{name}")
         payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
-        kind = HistoryResponse if isinstance(request, History) else Response
-        pending = _Pending(topics.topic(device, f"response/{name}"), kind)
-
-        def over() -> bool:
-            return bool(pending.response or pending.refusal or (pending.taken and not online))
-
-        with self._changed:
-            self._pending[transaction] = pending
-            try:
-                pending.message_id = self._connection.publish(topic, payload)
-                self._changed.wait_for(lambda: over() or not self.connected_now, self._timeout)
-            finally:
-                del self._pending[transaction]
-        if pending.response and pending.response.status == "ok":
-            return pending.response
-        raise self._failure(pending, device, topic, online)
-
-    def _failure(self, pending: _Pending, device: str, topic: str, online: bool) -> ClientError:
-        if pending.response:
-            return RefusedError(plain(f"{device} refused: {pending.response.error}"))
-        if pending.refusal:
-            return ForbiddenError(
-                f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
-                "lets write there"
-            )
-        if not self.connected_now:
-            return self._no_broker()
-        if pending.taken and not online:
-            return HeldError(
+        pending = _Pending(transaction)
+        if online:
+            pending.response_topic = topics.topic(device, f"response/{name}")
+            pending.kind = HistoryResponse if isinstance(request, History) else Response
+        self._send(topics.topic(device, f"request/{name}"), payload, pending)
+        if not online:
+            raise HeldError(
                 f"{device} is offline, so the label is not learned yet; an MQTT 5 broker holds it "
                 "until the device is back"
             )
-        return NoResponseError(
-            f"no response from {device} in {self._timeout:g} s, though it may yet act; check its "
-            f"log, and that the ACL lets you read {pending.response_topic}"
-        )
+        if pending.response is None:
+            raise NoResponseError(
+                f"no response from {device} in {self._timeout:g} s, though it may yet act; check "
+                f"its log, and that the ACL lets you read {pending.response_topic}"
+            )
+        if pending.response.status != "ok":
+            raise RefusedError(plain(f"{device} refused: {pending.response.error}"))
+        return pending.response
+
+    def erase(self, device: str) -> None:
+        """Clear what the broker retains of a device that has stopped for good."""
+        if not (self.connected_now and self._connection.round_trip(self._timeout)):
+            raise self._no_broker()
+        held = self.devices().get(device, Device(device)).payloads
+        for leaf in dict.fromkeys([*held, "status", "availability"]):
+            self._send(topics.topic(device, leaf), b"", _Pending(), retain=True)
+        with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
+            self._send(config_topic(device), b"", _Pending(), retain=True)
+
+    def _send(self, topic: str, payload: bytes, pending: _Pending, retain: bool = False) -> None:
+        """Publish, and wait for the response if one is due, or else for the broker's word."""
+        with self._changed:
+            self._pending.append(pending)
+            try:
+                pending.message_id = self._connection.publish(topic, payload, retain=retain)
+                self._changed.wait_for(
+                    lambda: pending.over or not self.connected_now, self._timeout
+                )
+            finally:
+                self._pending.remove(pending)
+        if pending.refusal:
+            raise ForbiddenError(
+                f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
+                "lets write there"
+            )
+        if not (pending.over or (pending.taken and self.connected_now)):
+            raise self._no_broker()
 
     def _no_device(self, name: str | None) -> NoDeviceError:
         return NoDeviceError(
@@ -240,24 +264,15 @@ class Client:
         with self._changed:
             self._refresh()
             if not (update := self._fleet.apply(topic, payload)):
-                self._match(topic, payload)
+                for pending in self._pending:
+                    pending.hear(topic, payload)
             self._changed.notify_all()
         if update:
             self._on_update(update)
 
     def published(self, message_id: int, refusal: str | None) -> None:
         with self._changed:
-            for pending in self._pending.values():
+            for pending in self._pending:
                 if pending.message_id == message_id:
                     pending.taken, pending.refusal = True, refusal
             self._changed.notify_all()
-
-    def _match(self, topic: str, payload: bytes) -> None:
-        for transaction, pending in self._pending.items():
-            if pending.response_topic == topic:
-                try:
-                    response = msgspec.json.decode(payload, type=pending.kind)
-                except (ValueError, RecursionError):
-                    return
-                if response.transaction == transaction:
-                    pending.response = response

@@ -21,6 +21,10 @@ ANSWER = (
 )
 
 
+def config_topic(device: str) -> str:
+    return f"homeassistant/device/{device}/config"
+
+
 def discovery(device: str, status: Status) -> tuple[str, bytes]:
     """The topic and payload to retain. It changes with the gases and the newest open request."""
     identifier, state = f"enose_{device}", topic(device, "status")
@@ -55,7 +59,7 @@ def discovery(device: str, status: Status) -> tuple[str, bytes]:
             for name, entity in components.items()
         },
     }
-    return f"homeassistant/device/{device}/config", msgspec.json.encode(config)
+    return config_topic(device), msgspec.json.encode(config)
 
 
 def _of_latest(expression: str, condition: str = "latest") -> str:

@@ -27,10 +27,10 @@ OPTIONS = {
 
 class Requests(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return NAMES
+        return [*NAMES, *self.commands]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _subcommand(cmd_name) if cmd_name in NAMES else None
+        return _subcommand(cmd_name) if cmd_name in NAMES else self.commands.get(cmd_name)
 
 
 @click.group("control", cls=Requests, epilog=options.EXIT_STATUSES)
@@ -50,6 +50,19 @@ def command(ctx: click.Context, /, **given: object) -> None:
     """
     # These options may stand before the request's name as well as after it.
     ctx.default_map = {str(ctx.invoked_subcommand): {k: v for k, v in given.items() if v}}
+
+
+@command.command(short_help="Remove a retired device from the broker.")
+@options.client_command
+@options.id_option
+def erase(config: options.ClientConfig, device: str | None) -> None:
+    """Remove a retired device from the broker and Home Assistant. Its own state is untouched."""
+    with Client(config.mqtt, device or config.id) as client:
+        retired = client.device()
+        if retired.online:
+            raise ValueError(f"{retired.id} is online; stop its daemon first")
+        client.erase(retired.id)
+    click.echo(f"{retired.id}: erased from the broker")
 
 
 def _subcommand(name: str) -> click.Command:

@@ -25,6 +25,7 @@ class BinaryDecoder:
         self.recognised = False  # a good frame has been seen, so this board speaks binary
         self.problem: str | None = None
         self._rest = b""  # less than one frame
+        self._greeting: bytes | None = None  # the last hello's payload, which comes each second
         self._hello: Hello | None = None
         self._sequence: int | None = None  # of the last sample, not wrapped
 
@@ -61,6 +62,9 @@ class BinaryDecoder:
         return events
 
     def _greet(self, payload: bytes, events: list[Hello | Block]) -> None:
+        if payload == self._greeting:
+            return
+        self._greeting = payload
         try:
             hello = msgspec.json.decode(payload, type=Hello)
         except (ValueError, RecursionError) as error:
@@ -82,6 +86,7 @@ class BinaryDecoder:
             self.problem = f"the samples do not have the hello's {len(hello.channels)} channels"
             return 1
         run = np.frombuffer(data, layout, min(len(data) // size, MAX_RUN))
+        self.problem = None
         valved = run["phase"] <= Phase.PURGE.value
         steps = run["sequence"][1:] - run["sequence"][:-1]  # wraps as the board's counter does
         joins = (steps == 1) & (run["header"][1:] == run["header"][0]) & (valved[1:] == valved[0])

@@ -15,6 +15,7 @@ from firmware_bridge.lines import number, time_of_day
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
 
+DAY = 86_400.0
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
 UNIT_WORDS = {
     "s": {"s", "sec", "secs", "seconds"},
@@ -71,8 +72,10 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
         if at in counters:
             role = "other" if typical_step(numeric[at]) == 1 else "time"
         elif at not in numeric:
-            is_clock = time_of_day(column[0]) is not None
-            role = "time" if is_clock else "phase" if role == "phase" else "other"
+            if time_of_day(column[0]) is not None:
+                role = "time"
+            elif role != "phase" and (role or not SENSOR_NAME.search(names[at])):
+                role = "other"
         elif names[at].casefold() == "t" and len(column) > MIN_STEPS and not _rises(numeric[at]):
             role = "temperature"
         if role is None and not wire.sensors:
@@ -82,7 +85,8 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
     if not sensors:
         raise ValueError("no column looks like a sensor; name them with `sensors` in [wire]")
     channels = tuple(names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(sensors, 1))
-    return Columns(sensors, channels, roles, sure=all(map(_is_exact, rising.values())))
+    sure = all(at == 0 and _is_exact(column) for at, column in rising.items())
+    return Columns(sensors, channels, roles, sure)
 
 
 def _find(column: Column, names: Sequence[str], key: str) -> int:
@@ -144,7 +148,7 @@ def _is_exact(column: Floats) -> bool:
 
 def _keeps_pace(column: Floats) -> bool:
     paces = [typical_step(third) for third in np.array_split(column, 3)]
-    return max(paces) <= 1.3 * min(paces)
+    return max(paces) <= 1.15 * min(paces)
 
 
 def typical_step(column: Floats) -> float:
@@ -163,6 +167,8 @@ def seconds_per_tick(name: str, ticks: Floats, wire: WireFormat) -> float:
     if wire.rate_hz and step > 0:
         ticks_a_second = math.log(step) + math.log(wire.rate_hz)
         return min(SECONDS_IN.values(), key=lambda unit: abs(ticks_a_second + math.log(unit)))
+    if 30_000 < ticks[0] < 80_000 and step < 0.001:
+        return DAY  # a date that a spreadsheet has turned into a number
     is_unix_time = 1.2e9 < ticks[0] < 2.5e9 and step < 100
     if step < 5 or is_unix_time:
         return SECONDS_IN["s"]

@@ -15,15 +15,23 @@ from firmware_bridge.samples import Phase
 
 MAX_LINE = 8192
 NAMED = "named"  # in place of a separator, for JSON objects and pairs
-COMMENTS = ("#", "//")
 
 MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d+ -> ")  # the Arduino serial monitor adds these
 PAIR = re.compile(r"(?<![^\s,;|])([^\W\d][^\s,;|:=]*(?: \d+)?) ?[:=] *([^\s,;|]+)")
 QUOTED = re.compile(r'"[^"]*"')
-UNIT_SUFFIX = re.compile(r"(?<=\d)(?:°?C|%|%RH|m?V|ppm|ms)$")
+UNIT_SUFFIX = re.compile(r"(?<=\d) ?(?:°?C|%|%RH|V|ppm)$")
+GROUPED = re.compile(r"-?\d{1,3}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
 SPACED_DECIMAL_COMMAS = re.compile(r"(?:-?\d+(?:,\d+)? +)+-?\d+(?:,\d+)?")
 CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?([ap]m)?", re.IGNORECASE)
 PHASES = {phase.name: float(phase) for phase in Phase}
+
+
+class Shape(NamedTuple):
+    """What the rows of one table have in common."""
+
+    separator: str
+    width: int
+    names: frozenset[str]
 
 
 class Line(NamedTuple):
@@ -40,9 +48,8 @@ class Line(NamedTuple):
         return width
 
     @property
-    def shape(self) -> tuple[str, int, frozenset[str]]:
-        """What the rows of one table have in common."""
-        return self.separator, self.width, frozenset(self.names)
+    def shape(self) -> Shape:
+        return Shape(self.separator, self.width, frozenset(self.names))
 
     def numbers(self) -> int:
         return sum(number(cell) is not None for cell in self.cells)
@@ -57,8 +64,7 @@ def split(text: str) -> Line:
     if text.startswith(("{", "[")) and (line := _split_json(text)):
         return line
     if (":" in text or "=" in text) and len(pairs := PAIR.findall(text)) > 1:
-        cells = [UNIT_SUFFIX.sub("", cell) for _, cell in pairs]
-        return Line(NAMED, cells, tuple(name for name, _ in pairs))
+        return Line(NAMED, [cell for _, cell in pairs], tuple(name for name, _ in pairs))
     unquoted = QUOTED.sub("", text)
     separator = next((mark for mark in "\t;,|" if mark in unquoted), " ")
     if separator == "," and " " in text and SPACED_DECIMAL_COMMAS.fullmatch(text):
@@ -97,6 +103,10 @@ def number(cell: str) -> float | None:
     try:
         return float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
+        if grouped := GROUPED.fullmatch(cell):
+            return number(cell.replace(grouped[1], ""))
+        if unit := UNIT_SUFFIX.search(cell):
+            return number(cell[: unit.start()])
         return math.nan if cell == "ovf" else None
 
 

@@ -1,7 +1,7 @@
 """The serial port, held exclusively and read in bulk.
 
-Waking up costs more than decoding, so a link that keeps up reads five times a second and lets the
-kernel collect the bytes meanwhile. Once a read finds the kernel's buffer full, it reads flat out.
+Waking up costs more than decoding, so between reads the link sleeps while the kernel's buffer half
+fills, for a fifth of a second at most. A read that finds the buffer full goes on flat out.
 """
 
 import errno
@@ -47,7 +47,7 @@ class SerialLink:
             fcntl.ioctl(self._fd, termios.TIOCEXCL)
         self._poll = select.poll()
         self._poll.register(self._fd, select.POLLIN)
-        self._next_read = 0.0
+        self._last_read = self._next_read = time.monotonic()
 
     def read(self) -> bytes:
         """What has arrived, or b"" after a short wait. Raises OSError once the port is gone."""
@@ -55,8 +55,11 @@ class SerialLink:
             time.sleep(pause)
         data = self._read(READ_INTERVAL)
         now = time.monotonic()
-        self._next_read = now + READ_INTERVAL if 0 < len(data) < FULL_BUFFER else now
+        elapsed, self._last_read = now - self._last_read, now
         if len(data) < FULL_BUFFER:
+            if data:
+                pause = elapsed * min(2, FULL_BUFFER / 2 / len(data))
+                self._next_read = now + min(pause, READ_INTERVAL)
             return data
         backlog = bytearray(data)
         with suppress(OSError):  # deliver what came before it; the next read fails again
@@ -64,6 +67,7 @@ class SerialLink:
                 if not (data := self._read(REFILL_SECONDS)):
                     break
                 backlog += data
+        self._last_read = time.monotonic()
         return bytes(backlog)
 
     def _read(self, timeout: float) -> bytes:

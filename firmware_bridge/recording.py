@@ -23,7 +23,7 @@ from firmware_bridge.table import Table, find_header
 MAX_BYTES = 256 << 20
 PROBE_LINES = 256
 BULK_LINES = 1024
-THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 
 
 class Row(NamedTuple):
@@ -32,12 +32,18 @@ class Row(NamedTuple):
     phase: Phase
 
 
+class _LineError(Exception):
+    """A line's number, and what is wrong with it."""
+
+
 def read_recording(path: str | Path, wire: WireFormat) -> tuple[Hello, Block]:
     """Raises ValueError naming the file and line."""
     try:
         return _read(_lines(Path(path)), wire)
+    except _LineError as error:
+        raise ValueError(f"{path}, line {error.args[0]}: {error.args[1]}") from None
     except ValueError as error:
-        raise ValueError(f"{path}{'' if str(error).startswith(',') else ': '}{error}") from None
+        raise ValueError(f"{path}: {error}") from None
 
 
 def _lines(path: Path) -> list[str]:
@@ -47,8 +53,8 @@ def _lines(path: Path) -> list[str]:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        with _at_line(data.count(b"\n", 0, error.start) + 1):
-            raise ValueError("this is not UTF-8 text; save the file as CSV UTF-8") from None
+        line_number = data.count(b"\n", 0, error.start) + 1
+        raise _LineError(line_number, "this is not UTF-8; save the file as CSV UTF-8") from None
     return text.split("\n" if "\n" in text else "\r")
 
 
@@ -57,7 +63,7 @@ def _at_line(line_number: int) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f", line {line_number}: {error}") from None
+        raise _LineError(line_number, error) from None
 
 
 def _read(texts: list[str], wire: WireFormat) -> tuple[Hello, Block]:
@@ -92,10 +98,17 @@ def _scan(texts: list[str], start: int, stop: int, scanner: Scanner) -> Iterator
 def _first_row(lines: Iterator[Row], scanner: Scanner) -> tuple[Row, list[Line]]:
     """The first row of numbers, and the lines of words above it."""
     for row in lines:
-        if row.line.is_row():
+        if row.line.is_row() or any(_is_damaged(row.line, above) for above in scanner.headings):
             return row, list(scanner.headings)
         scanner.headings.append(row.line)
     raise ValueError("it has no rows of numbers; a recording has a line for each sample")
+
+
+def _is_damaged(line: Line, header: Line) -> bool:
+    """Whether a line that is not mostly numbers was meant as a row under this header."""
+    cells = line.separator.join(line.cells).split(header.separator)
+    is_table = header.separator != " " and 2 < header.width <= len(cells) and not header.numbers()
+    return is_table and Line(header.separator, cells).numbers() > 0
 
 
 def _names_columns(first: Line, second: Line) -> bool:
@@ -105,35 +118,39 @@ def _names_columns(first: Line, second: Line) -> bool:
 
 
 def _make_table(rows: list[Row], headings: list[Line], wire: WireFormat) -> Table:
-    shapes = Counter(row.line.shape for row in rows if row.line.is_row())
-    usual = [row for row in rows if row.line.shape == max(shapes, key=shapes.__getitem__)]
+    rows = [row for row in rows if row.line.is_row()] or rows
+    ((shape, _),) = Counter(row.line.shape for row in rows).most_common(1)
+    usual = [row for row in rows if row.line.shape == shape]
     header = find_header(headings, usual[0].line)
     with _at_line(usual[0].number):
         if header is None and headings:
             _check_is_title(headings[-1], usual[0].line)
         table = Table([row.line for row in usual], header, wire)
-    _check_commas(usual, table)
+    _check_thousands(usual, table)
     return table
 
 
 def _check_is_title(heading: Line, row: Line) -> None:
     if row.separator != " " and heading.separator == row.separator and heading.width > 2:
         raise ValueError(
-            f"it has {row.width} columns, but the header does not give each a name of its own; "
+            f"it has {row.width} columns, but the header does not name as many; "
             "if numbers have decimal commas, put semicolons between the columns"
         )
 
 
-def _check_commas(rows: list[Row], table: Table) -> None:
-    """A comma is a decimal mark, unless it could as well separate thousands."""
+def _check_thousands(rows: list[Row], table: Table) -> None:
+    """A comma or point marks decimals, unless the file suggests that it separates thousands."""
     cells = [(row.number, row.line.cells[at]) for row in rows for at in table.columns.sensors]
-    commas = [(line_number, cell) for line_number, cell in cells if "," in cell]
-    if commas and all(THOUSANDS.fullmatch(cell) for _, cell in commas):
-        with _at_line(commas[0][0]):
-            raise ValueError(
-                f"the comma in {commas[0][1]!r} could mark decimals or thousands; "
-                "save numbers with a decimal point and no thousands separator"
-            )
+    commas = [cell for row in rows for cell in row.line.cells if re.fullmatch(r"-?\d+,\d+", cell)]
+    if commas:
+        mark = "," if all(map(THOUSANDS.fullmatch, commas)) else "."
+        for line_number, cell in cells:
+            if mark in cell and THOUSANDS.fullmatch(cell):
+                raise _LineError(
+                    line_number,
+                    f"the {mark!r} in {cell!r} could mark decimals or thousands; "
+                    "save numbers with a decimal point and no thousands separator",
+                )
 
 
 def _parse(table: Table, rows: list[Row]) -> Floats:
@@ -143,8 +160,7 @@ def _parse(table: Table, rows: list[Row]) -> Floats:
             try:
                 records.append(table.parse(row.line, row.phase))
             except ValueError as error:
-                with _at_line(row.number):
-                    raise ValueError(f"{error}; mend the line, or put # before it") from None
+                raise _LineError(row.number, f"{error}; mend it, or put # before it") from None
     return np.array(records)
 
 

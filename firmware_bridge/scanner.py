@@ -5,10 +5,11 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from firmware_bridge.lines import COMMENTS, Line, split
+from firmware_bridge.lines import Line, split
 from firmware_bridge.samples import Phase
 from firmware_bridge.settings import WireFormat
 
+COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 OWN_COMMENT = "# enose-edge "
 DECLARED_RATE = re.compile(r"\brate_hz=(\d+(?:\.\d+)?)")
 DECLARED_UNITS = re.compile(r"\bunits=(counts|volts|ohms)\b")
@@ -29,7 +30,7 @@ class Scanner:
         if self._mark(text):
             return None
         bare = text.lstrip(' \t"')
-        if bare.startswith(COMMENTS):
+        if COMMENT.match(bare):
             self._declare(bare)
             if not (comment := split(bare.lstrip("#/"))).numbers():
                 self.headings.append(comment)

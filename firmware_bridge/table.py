@@ -5,12 +5,13 @@ parsed into a record: ticks of that clock, phase, temperature, humidity, and the
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from firmware_bridge.columns import choose, seconds_per_tick, typical_step
+from firmware_bridge.columns import DAY, choose, seconds_per_tick, typical_step
 from firmware_bridge.lines import Line, number, phase_number, time_of_day
 from firmware_bridge.samples import Block, Floats, Hello, Phase
 from firmware_bridge.settings import WireFormat
@@ -18,23 +19,29 @@ from firmware_bridge.settings import WireFormat
 DEFAULT_RATE_HZ = 1.0
 TICKS, PHASE, TEMPERATURE, HUMIDITY, SENSORS = range(5)  # positions in a record
 ROLES = ("time", "phase", "temperature", "humidity")
-DAY = 86_400.0
 MILLIS_WRAP = 2.0**32
 MAX_TICKS = 1e19
+UNIT = re.compile(r"[(\[]?(m?[sV]|k?(Ω|[oO]hms?)|[vV]olts|counts|ppm|°?C|%(RH)?|[hk]Pa|-|)[)\]]?")
 
 
 def find_header(headings: Iterable[Line], row: Line) -> Line | None:
-    """The last heading with a name of its own for each column, unlike a line of units."""
-    for line in reversed(list(headings)):
-        names = [cell for cell in line.cells if cell]
-        fits = line.separator == row.separator and row.width <= line.width <= len(row.cells)
-        if fits and not row.names and not _are_units(names):
-            return line
-    return None
+    """The last heading with a name for each column, if the rows do not name their own."""
+    fitting = [
+        line
+        for line in headings
+        if line.separator == row.separator
+        and row.width <= len(line.cells)
+        and max(row.width - 1, min(row.width, 2)) <= line.width <= len(row.cells)
+    ]
+    headers = [line for line in fitting if not row.names and _holds_names(line)]
+    return headers[-1] if headers else None
 
 
-def _are_units(names: Sequence[str]) -> bool:
-    return len(names) > 2 and len(set(names)) < len(names) - 1
+def _holds_names(line: Line) -> bool:
+    """Unlike a line of units, or a damaged row. A sensor may go by its part number."""
+    if all(UNIT.fullmatch(cell) for cell in line.cells):
+        return False
+    return all(cell.isdigit() or number(cell) is None for cell in line.cells)
 
 
 class Table:
@@ -43,8 +50,9 @@ class Table:
         self.header = header
         self.first = rows[0]
         self._wire = wire
-        unnamed = [""] * self.first.width
-        self._names = self.first.names or (header.cells[: header.width] if header else unnamed)
+        width = self.first.width
+        names = header.cells[: max(width, header.width)] if header else [""] * width
+        self._names = self.first.names or names
         cells = [self._cells(row) for row in rows]
         self.columns = choose(self._names, cells, wire)
         self._roles = dict(self.columns.roles)
@@ -153,9 +161,11 @@ class Table:
         self._count += len(rows)
         return records
 
-    def skip_row(self) -> None:
-        """A row was lost, so leave a jump in the time."""
-        self._count += 1
+    def skip(self, line: Line) -> None:
+        """If the line looks like a damaged row rather than a message, leave a jump in the time."""
+        first = self.first
+        alike = len(set(line.names) & set(first.names)) if first.names else line.numbers()
+        self._count += line.separator == first.separator and 2 * alike >= first.width
 
     def block(self, records: Floats) -> Block:
         ticks, roles = records[:, TICKS], self._roles

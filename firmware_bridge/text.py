@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_bridge.lines import MAX_LINE, Line
+from firmware_bridge.lines import MAX_LINE, Line, Shape, split
 from firmware_bridge.samples import MIN_RATE_HZ, Block, Floats, Hello, Phase
 from firmware_bridge.scanner import Scanner
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.table import Table, find_header, rounded
 
 PROBE_ROWS = 12
-LONG_PROBE_ROWS = 48  # when a column climbs, but not as evenly as a counter
+LONG_PROBE_ROWS = 48  # when a column climbs, and is not plainly a counter
 MAX_WAITING = 512
 MEASURE_SECONDS = 2.0
 MAX_MEASURED_HZ = 1000  # faster than this is a file being poured into the port, not a board
@@ -43,7 +43,7 @@ class TextDecoder:
         self._at_start = True  # the port may have been opened in the middle of a line
         self._last_words: tuple[Line | None, int] = (None, 0)  # skipped, but perhaps the header
         self._waiting: list[Waiting] = []
-        self._shapes: Counter[object] = Counter()  # of the waiting rows
+        self._shapes: Counter[Shape] = Counter()  # of the waiting rows
         self._unrated: Table | None = None  # ready, but for the time it takes to measure its rate
         self._table: Table | None = None
         self._last_time: float | None = None
@@ -83,12 +83,18 @@ class TextDecoder:
         except ValueError as error:
             self.problem = f"the board's comment is not valid: {error}"
             return
-        size, whole = len(text) + 1, clean == text
-        if line is None:
-            self.bad_bytes += len(text) - len(clean)
-        elif whole and self._parse(line, self._scanner.phase):
+        size = len(text) + 1
+        if clean != text:  # a header may follow boot noise, but no row is trusted after it
+            self.bad_bytes += size
+            if self._table:
+                self._table.skip(split(text))
+            elif line:
+                self._scanner.headings.append(line)
+        elif line is None:
+            return
+        elif self._parse(line, self._scanner.phase):
             self._stop_waiting()
-        elif whole and line.is_row():
+        elif line.is_row() and (line.width > 1 or self._scanner.wire.sensors):  # not a countdown
             self._wait(Waiting(line, self._scanner.phase, now, size))
         elif not self._take_heading(line):
             self.bad_bytes += size
@@ -102,8 +108,7 @@ class TextDecoder:
         except ValueError as error:
             if self._last_time is None and not self._records:
                 self.problem = str(error)
-            if line.separator == table.first.separator and 2 * line.numbers() >= table.first.width:
-                table.skip_row()
+            table.skip(line)
             return False
         return True
 
@@ -128,10 +133,15 @@ class TextDecoder:
         self._waiting.append(row)
         self._shapes[row.line.shape] += 1
         count = self._shapes[row.line.shape]
-        if self._unrated is None and count in (PROBE_ROWS, LONG_PROBE_ROWS):
+        if self._unrated is None and count in (PROBE_ROWS, LONG_PROBE_ROWS) and self._leads(row):
             self._probe([w.line for w in self._waiting if w.line.shape == row.line.shape])
         if len(self._waiting) == MAX_WAITING:
             self._measure(np.inf)
+
+    def _leads(self, row: Waiting) -> bool:
+        """Of two kinds of row that come by turns, the wider holds the sensors."""
+        recent = Counter(other.line.shape for other in self._waiting[-PROBE_ROWS:])
+        return not any(n > 2 and shape.width > row.line.width for shape, n in recent.items())
 
     def _stop_waiting(self) -> None:
         self.bad_bytes += sum(row.size for row in self._waiting)
@@ -191,4 +201,5 @@ class TextDecoder:
 
 def _is_cut(rows: list[Line]) -> bool:
     """Whether the first row lacks the start of its first cell."""
-    return len(rows[0].cells[0]) < min(len(row.cells[0]) for row in rows[1:])
+    first, *others = (len(row.cells[0]) for row in rows)
+    return first < min(others) and not rows[0].names

@@ -1,0 +1,112 @@
+"""Sixteen channels from a pseudo-terminal to features, beside pyserial's `readline()` and NumPy.
+
+Another process writes bytes that were encoded beforehand, as fast as they are taken. The figure is
+the wall-clock time for each sample, from the first byte to the last exposure's features. The peer
+reads the same text, of fewer exposures, and must get the same features.
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+import tty
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import serial
+
+from benchmarks.timing import Row
+from calibration.signals.exposure import ALPHAS, Exposure
+from calibration.signals.settings import SignalSettings
+from calibration.sources.synthetic import SyntheticArray
+from edge.playback import play_synthetic
+from edge.sensing import Sensing
+from firmware_bridge.frames import encode_hello, encode_samples
+from firmware_bridge.link import SerialLink
+from firmware_bridge.recording import encode_heading, encode_lines
+from firmware_bridge.samples import Floats, Phase, join
+from firmware_bridge.settings import WireFormat
+
+EXPOSURES, PEER_EXPOSURES, ROUNDS = 60, 1, 3
+Feed = Callable[[], object]
+
+
+def streams(exposures: int) -> tuple[bytes, bytes, int]:
+    """Frames, lines, and the number of samples in either."""
+    hello, blocks = play_synthetic(SyntheticArray(16, 100.0), [("ethanol", 100.0)] * exposures)
+    block = join(list(blocks))
+    seconds = (block[start : start + 100] for start in range(0, len(block), 100))
+    frames = b"".join(encode_hello(hello) + encode_samples(second, 100.0) for second in seconds)
+    block.values[:] = block.values.round(4)  # as firmware prints volts
+    return frames, encode_heading(hello, block) + encode_lines(block), len(block)
+
+
+@contextmanager
+def port_playing(data: bytes) -> Iterator[tuple[str, Feed]]:
+    """A port's path, and the call that starts `data` flowing once the port is open."""
+    master, slave = os.openpty()
+    tty.setraw(slave)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "data").write_bytes(data)
+        with subprocess.Popen(["cat", "-", path], stdin=subprocess.PIPE, stdout=master) as writer:
+            assert writer.stdin
+            try:
+                yield os.ttyname(slave), writer.stdin.close
+            finally:
+                writer.kill()
+                os.close(master)
+                os.close(slave)
+
+
+def ours(data: bytes, exposures: int) -> tuple[float, Floats]:
+    sensing, found = Sensing(WireFormat(), SignalSettings()), list[Exposure]()
+    with port_playing(data) as (port, feed), SerialLink(port) as link:
+        start = time.perf_counter()
+        feed()
+        while len(found) < exposures:
+            events = sensing.feed(link.read(), time.monotonic())
+            found += [event for event in events if isinstance(event, Exposure)]
+        return time.perf_counter() - start, found[0].features
+
+
+def peer(data: bytes, samples: int) -> tuple[float, Floats]:
+    with port_playing(data) as (port, feed), serial.Serial(port, 115200) as link:
+        start = time.perf_counter()
+        feed()
+        link.readline(), link.readline()  # the comment and the header
+        rows = [[float(cell) for cell in link.readline().split(b",")] for _ in range(samples)]
+        features = numpy_features(np.array(rows))
+        return time.perf_counter() - start, features
+
+
+def numpy_features(rows: Floats) -> Floats:
+    phase, values = rows[:, 1], rows[:, 2:]
+    baseline = np.median(values[: np.argmax(phase == Phase.SAMPLE)], axis=0)
+    peak = values[phase == Phase.SAMPLE].max(axis=0)
+    alphas = np.array(ALPHAS)[:, None]
+    emas = np.zeros((len(rows), len(alphas), values.shape[1]))
+    for k, step in enumerate(np.diff(values, axis=0), 1):
+        emas[k] = (1 - alphas) * emas[k - 1] + alphas * step
+    rises, decays = emas[phase == Phase.SAMPLE].max(axis=0), emas[phase == Phase.PURGE].min(axis=0)
+    return np.vstack([peak - baseline, peak / baseline, rises, decays]).T.ravel()
+
+
+def measure() -> list[Row]:
+    _, lines, samples = streams(PEER_EXPOSURES)
+    peer_seconds, expected = min((peer(lines, samples) for _ in range(ROUNDS)), key=lambda r: r[0])
+    theirs = peer_seconds / samples
+    frames, lines, samples = streams(EXPOSURES)
+    rows = []
+    for name, data in (("binary", frames), ("text", lines)):
+        seconds, features = min((ours(data, EXPOSURES) for _ in range(ROUNDS)), key=lambda r: r[0])
+        np.testing.assert_allclose(features, expected, rtol=0.05)
+        what = f"a 16-channel sample from pseudo-terminal to features, {name}"
+        rows.append(Row(what, "readline() and NumPy", seconds / samples, theirs, must=50, aim=200))
+    return rows
+
+
+if __name__ == "__main__":
+    for row in measure():
+        print(f"{row.what}: {row.ours * 1e6:.2f} µs, {row.result:.0f}× as fast as {row.peer}")

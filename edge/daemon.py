@@ -21,6 +21,7 @@ from edge.model import Model
 from edge.notify import notify
 from edge.pipeline import Pipeline
 from edge.port import Port
+from edge.problems import ProblemLog
 from edge.status import live_of, status_of
 from edge.store.database import LAST_KEY
 from edge.store.folder import FolderStore
@@ -49,7 +50,7 @@ class Daemon:
         self._latest = next((p.classification for p in store.history.before(LAST_KEY, 1)), None)
         self._block: Block | None = None  # the newest samples, until they go out as `live`
         self._status: Status | None = None
-        self._problems: list[str] = []
+        self._problem_log = ProblemLog()
         self._stopping = False
         self._tick_at = self._status_at = 0.0
 
@@ -148,9 +149,10 @@ class Daemon:
 
     def _publish_status(self) -> None:
         self._status_at = self._tick_at
-        self._log_problems()
+        problems = self._problems()
+        self._problem_log.note(problems, time.monotonic())
         stamp = self._status.time if self._status else clock.now()
-        status = status_of(self._pipeline, self._port, self._latest, self._problems, stamp)
+        status = status_of(self._pipeline, self._port, self._latest, problems, stamp)
         if status == self._status and not self._uplink.forgot_retained:
             return
         status.time, self._status = clock.now(), status
@@ -159,8 +161,7 @@ class Daemon:
         self._uplink.retain(self._topic("status"), msgspec.json.encode(status))
         self._uplink.retain(self._topic("availability"), b"online")
 
-    def _log_problems(self) -> None:
-        """Say each one once, when it begins and when it ends."""
+    def _problems(self) -> list[str]:
         trouble, mismatch = self._store.database.trouble, self._pipeline.mismatch
         found = [
             self._store.recovery,
@@ -170,14 +171,7 @@ class Daemon:
             self._uplink.problem,
             len(self._model.gases) < 2 and "no model yet: label exposures of two gases or more",
         ]
-        problems = [problem for problem in found if problem]
-        for problem in problems:
-            if problem not in self._problems:
-                log.warning("%s", problem)
-        for problem in self._problems:
-            if problem not in problems:
-                log.info("over: %s", problem)
-        self._problems = problems
+        return [problem for problem in found if problem]
 
     def _publish_live(self) -> None:
         block, self._block, segmenter = self._block, None, self._port.sensing.segmenter

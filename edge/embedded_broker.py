@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from amqtt.broker import Broker
 
@@ -29,7 +29,8 @@ async def _start(port: int) -> Broker:
 
 
 async def _stop(broker: Broker) -> None:
-    await broker.shutdown()
+    with suppress(TimeoutError):  # it can wait for ever on a client that is still connected
+        await asyncio.wait_for(broker.shutdown(), timeout=1)
     for task in asyncio.all_tasks() - {asyncio.current_task()}:
         task.cancel()
     await asyncio.sleep(0)

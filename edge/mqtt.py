@@ -12,6 +12,7 @@ import logging
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 MAX_UNSENT = 2000
 MAX_PACKET_BYTES = 1 << 20
 SESSION_SECONDS = 30 * 86400
-RETRY_SECONDS = (0.1, 5.0)
+RETRY_SECONDS = (0.05, 5.0)
 
 
 class Listener(Protocol):
@@ -103,6 +104,7 @@ class Connection:
     def _keep_connected(self) -> None:
         pause = RETRY_SECONDS[0]
         while not self._stopping.is_set():
+            began = time.monotonic()
             try:
                 self._converse(self._best_version())
                 cause = str(self._refusal or "the connection was closed")
@@ -116,7 +118,8 @@ class Connection:
             except Exception as error:
                 log.exception("the MQTT connection failed")
                 cause = repr(error)
-            pause = RETRY_SECONDS[0] if self._client else min(2 * pause, RETRY_SECONDS[1])
+            lasted = time.monotonic() - began > RETRY_SECONDS[1]
+            pause = RETRY_SECONDS[0] if lasted else min(2 * pause, RETRY_SECONDS[1])
             self._client = None
             if not self._stopping.is_set():
                 self._listener.disconnected(f"no broker at {self._settings.url}: {cause}")

@@ -6,6 +6,7 @@ The `Listener` methods run on the MQTT thread and only queue work; the rest is t
 """
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 WINDOW = 20  # outbox messages sent and not yet acknowledged
 WAITING_REQUESTS = 64
-REFUSAL_SECONDS = 10
+REFUSAL_SECONDS = 60
 
 
 class Uplink:
@@ -35,14 +36,16 @@ class Uplink:
         inbox: Inbox,
         on_request: Callable[[str, bytes], None],
     ) -> None:
-        self.problem: str | None = None
+        self._outage: str | None = None
         self._topic = partial(topics.topic, device)
         self._model, self._outbox, self._inbox = model, model.store.outbox, inbox
         self._on_request, self._put_request = on_request, inbox.lane(WAITING_REQUESTS)
         self._online = False
         self._sent = 0  # the key of the newest outbox message sent on this connection
         self._unacknowledged: dict[int, int] = {}  # message id -> outbox key
-        self._refused_at = -float("inf")
+        self._topics: dict[int, str] = {}  # of every unacknowledged message, by its id
+        # Some brokers hang up after each refusal, so a refused topic is left alone for a while.
+        self._refused_until: dict[str, float] = {}
         self._requests: set[int] = set()  # label requests that the broker is thought to hold
         self._retained: dict[str, bytes] = {}  # other retained topics that it holds
         self._connection = Connection(
@@ -52,6 +55,12 @@ class Uplink:
             session=f"enose-{device}",
             will=(self._topic("availability"), b"offline"),
         )
+
+    @property
+    def problem(self) -> str | None:
+        if any(math.isfinite(until) for until in self._refused_until.values()):
+            return f"the broker refuses the device; its ACL must allow {self._topic('#')}"
+        return self._outage
 
     @property
     def busy(self) -> bool:
@@ -72,7 +81,7 @@ class Uplink:
 
     def send(self, leaf: str, message: msgspec.Struct, qos: int = 1) -> None:
         """Publish what is of no use later, if the broker is there."""
-        self._connection.publish(self._topic(leaf), msgspec.json.encode(message), qos=qos)
+        self._publish(self._topic(leaf), msgspec.json.encode(message), qos=qos)
 
     def retain(self, topic: str, payload: bytes) -> None:
         """Have the broker hold this payload, unless it does already."""
@@ -110,14 +119,14 @@ class Uplink:
         self._inbox.put(partial(self._acknowledge, message_id, refusal))
 
     def _begin(self) -> None:
-        log.info("connected to the broker")
-        self._online, self.problem = True, None
+        self._online, self._outage = True, None
         self._rewind()
         self._requests.clear()
         self._retained.clear()
 
     def _end(self, cause: str) -> None:
-        self._online, self.problem = False, cause
+        self._online, self._outage = False, cause
+        self._topics.clear()
         self._rewind()
 
     def _rewind(self) -> None:
@@ -139,25 +148,40 @@ class Uplink:
 
     def _flush_outbox(self) -> None:
         after, room = max(self._sent, self._outbox.taken), WINDOW - len(self._unacknowledged)
-        if after == self._outbox.last or time.monotonic() - self._refused_at < REFUSAL_SECONDS:
+        if after == self._outbox.last:
             return
         for key, message in list(self._outbox.table.after(after, room)):
-            message_id = self._connection.publish(self._topic(message.leaf), message.payload)
+            message_id = self._publish(self._topic(message.leaf), message.payload)
             if message_id is None:
                 return
             self._sent, self._unacknowledged[message_id] = key, key
 
     def _acknowledge(self, message_id: int, refusal: str | None) -> None:
-        key = self._unacknowledged.pop(message_id, None)
-        if key is None:
+        topic = self._topics.pop(message_id, "")
+        if refusal and topic.startswith(self._topic("")):
+            self._refused_until[topic] = time.monotonic() + REFUSAL_SECONDS
+        elif refusal and topic and topic not in self._refused_until:
+            log.warning("the broker refuses %s, so Home Assistant will not find the device", topic)
+            self._refused_until[topic] = math.inf
+        if self._unacknowledged.pop(message_id, None) is None:
             return
         if refusal:
-            self.problem = f"the broker refuses the device's results ({refusal}); check its ACL"
-            self._refused_at = time.monotonic()
             self._rewind()
         else:
             oldest = min(self._unacknowledged.values(), default=self._sent + 1)
-            self._outbox.taken, self.problem = max(self._outbox.taken, oldest - 1), None
+            self._outbox.taken = max(self._outbox.taken, oldest - 1)
 
     def _set(self, topic: str, payload: bytes) -> bool:
-        return self._online and self._connection.publish(topic, payload, retain=True) is not None
+        return self._online and self._publish(topic, payload, retain=True) is not None
+
+    def _publish(
+        self, topic: str, payload: bytes, retain: bool = False, qos: int = 1
+    ) -> int | None:
+        now = time.monotonic()
+        self._refused_until = {name: t for name, t in self._refused_until.items() if t > now}
+        if topic in self._refused_until:
+            return None
+        message_id = self._connection.publish(topic, payload, retain=retain, qos=qos)
+        if message_id is not None:
+            self._topics[message_id] = topic
+        return message_id

@@ -1,8 +1,11 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
 
 from benchmarks.data import DATA
 from edge.embedded_broker import embedded_broker
+from tests.device import Nose, board_for, calibrate, open_desk
 from tests.support import MOSQUITTO, Mosquitto, Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -70,3 +73,28 @@ def spawn(tmp_path_factory):
         process.kill()
         process.wait()
         print(f"--- {process.log.name}\n{process.output[-3000:]}")
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def desk(state):
+    """A calibrated `Desk` on the `state` folder."""
+    with open_desk(state, calibrate(state)) as desk:
+        yield desk
+
+
+@pytest.fixture
+def make_nose(spawn, state):
+    """Makes a calibrated `Nose` for a broker's URL. Its daemon is not started yet."""
+    with ExitStack() as stack:
+
+        def make(url, **options):
+            array = calibrate(state)
+            board = stack.enter_context(board_for(array))
+            return stack.enter_context(Nose(url, spawn, state, array, board, **options))
+
+        yield make

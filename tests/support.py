@@ -38,10 +38,10 @@ def enose(*args, **options):
 class Process(subprocess.Popen):
     """An `enose` command in the background, with all that it printed in `output`."""
 
-    def __init__(self, args, log, **options):
+    def __init__(self, args, log, program=ENOSE, **options):
         self.log = log
         with log.open("wb") as out:
-            super().__init__([*ENOSE, *map(str, args)], stdout=out, stderr=out, **options)
+            super().__init__([*program, *map(str, args)], stdout=out, stderr=out, **options)
 
     @property
     def output(self):
@@ -55,10 +55,10 @@ class Mosquitto:
         self.folder, self.port, self.process = folder, free_port(), None
         self.url = f"mqtt://127.0.0.1:{self.port}"
 
-    def start(self, config="allow_anonymous true"):
+    def start(self, config="allow_anonymous true", general=""):
         path = self.folder / "mosquitto.conf"
         path.write_text(
-            f"user root\npersistence true\npersistence_location {self.folder}/\n"
+            f"{general}\nuser root\npersistence true\npersistence_location {self.folder}/\n"
             f"max_queued_messages 0\nset_tcp_nodelay true\nlistener {self.port} 127.0.0.1\n"
             f"{config}\n"
         )

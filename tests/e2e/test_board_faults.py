@@ -1,0 +1,92 @@
+import os
+import pty
+import time
+from random import Random
+
+import pytest
+
+from calibration.signals.exposure import Exposure
+from calibration.sources.synthetic import SyntheticArray
+from edge import port
+from edge.config import Config
+from edge.inbox import Inbox
+from edge.playback import hello_of, play_signals
+from firmware_bridge.frames import encode_hello, encode_samples
+from tests.device import board_for
+from tests.support import wait_for
+
+
+def test_a_board_may_come_late_be_unplugged_and_come_back_elsewhere(make_nose, broker, tmp_path):
+    nose = make_nose(broker)
+    nose.port = tmp_path / "by-id"
+    nose.launch()
+    for exposure_id in (1, 2):
+        nose.status(link="disconnected")
+        with board_for(nose.array) as (path, nose.signals):
+            nose.port.symlink_to(path)
+            nose.status(link="connected")
+            assert nose.sniff("ammonia")["exposure_id"] == exposure_id
+            nose.port.unlink()
+    with board_for(SyntheticArray(6)) as (path, nose.signals):
+        nose.port.symlink_to(path)
+        assert "for 4 channels" in nose.status(link="wrong_array")["problems"][0]
+    assert "Traceback" not in nose.daemon.output
+
+
+class Wire:
+    """The daemon's `Port` on a bare pseudo-terminal."""
+
+    def __init__(self):
+        self.board, self.terminal = pty.openpty()
+        self.inbox, self.events = Inbox(), []
+        self.port = port.Port(
+            Config(port=os.ttyname(self.terminal)), self.inbox, self.events.append
+        )
+        self.port.start()
+        self.until(lambda: self.port.link != "disconnected")
+
+    def until(self, condition, sending=b""):
+        def step():
+            os.write(self.board, sending)
+            self.inbox.run_next(0.05)
+            self.port.check(time.monotonic())
+            return condition()
+
+        wait_for(step)
+
+    def exposures(self):
+        return [event for event in self.events if isinstance(event, Exposure)]
+
+
+@pytest.fixture
+def wire():
+    wire = Wire()
+    yield wire
+    wire.port.stop()
+    wire.until(lambda: not wire.port.reading)
+    os.close(wire.board)
+    os.close(wire.terminal)
+
+
+def half_a_cycle_and_a_whole_one():
+    array = SyntheticArray(2)
+    hello = hello_of(array)
+    (block,) = play_signals(hello, [array.signal("ethanol", 100)])
+    return [encode_hello(hello) + encode_samples(b, hello.rate_hz) for b in (block[:120], block)]
+
+
+def test_a_reset_spoils_only_the_exposure_that_it_cuts(wire):
+    half, whole = half_a_cycle_and_a_whole_one()
+    os.write(wire.board, half + b"\xff\x00boot\r\n" + whole)
+    wire.until(lambda: len(wire.exposures()) == 2)
+    assert ["gap" in exposure.flags for exposure in wire.exposures()] == [True, False]
+
+
+def test_a_board_that_falls_silent_or_babbles_is_reported_and_opened_again(wire, monkeypatch):
+    monkeypatch.setattr(port, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(port, "REOPEN_SECONDS", (0.1, 60))
+    os.write(wire.board, half_a_cycle_and_a_whole_one()[0])
+    wire.until(wire.exposures)  # opening the port again ends what was running
+    assert (wire.port.link, wire.exposures()[0].flags[0]) == ("silent", "gap")
+    wire.until(lambda: wire.port.link == "noise", sending=Random(0).randbytes(20))
+    assert "nothing readable" in wire.port.problem

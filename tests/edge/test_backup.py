@@ -1,0 +1,65 @@
+import csv
+
+import pytest
+from click.testing import CliRunner
+
+from edge.cli import main
+from tests.device import calibrate, open_desk
+
+
+def run(*args):
+    return CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def backup(desk, state, tmp_path):
+    """Taken while the state folder is in use."""
+    desk.live(40, days=400)
+    assert run("export", tmp_path / "nose.backup", "--state-dir", state).exit_code == 0
+    return tmp_path / "nose.backup"
+
+
+def test_a_backup_seeds_a_second_board(desk, backup, tmp_path):
+    scores = desk.scores()
+    later = desk.sniff().exposure_id
+    assert run("import", backup, "--state-dir", tmp_path / "twin").exit_code == 0
+    with open_desk(tmp_path / "twin", desk.array) as twin:
+        assert (twin.store.recovery, twin.scores()) == (None, scores)
+        assert (len(twin.store.history.ids()), len(twin.store.outbox)) == (40, 0)
+        assert twin.sniff().exposure_id > later
+
+
+def test_import_never_silently_replaces_a_model(backup, tmp_path):
+    other = tmp_path / "other"
+    with open_desk(other, calibrate(other)) as desk:
+        desk.ok("label", exposure_id=desk.sniff().exposure_id, gas="new gas")
+    assert "--replace" in run("import", backup, "--state-dir", other).output
+    assert run("import", backup, "--state-dir", other, "--replace").exit_code == 0
+    (kept,) = other.glob("replaced-*")
+    assert run("import", kept, "--state-dir", other, "--replace").exit_code == 0
+    with open_desk(other, desk.array) as desk:
+        assert "new gas" in desk.model.gases
+        assert len(desk.store.outbox) == 2
+
+
+@pytest.mark.parametrize("keep", [0, 10, 50_000])
+def test_a_cut_backup_is_refused(backup, tmp_path, keep):
+    backup.write_bytes(backup.read_bytes()[:keep])
+    result = run("import", backup, "--state-dir", tmp_path / "twin")
+    assert (result.exit_code, "not a whole enose backup" in result.output) == (1, True)
+    assert not (tmp_path / "twin").exists()
+
+
+def test_export_overwrites_nothing_unasked(backup, state):
+    assert run("export", backup, "--state-dir", state).exit_code == 1
+    assert run("export", state / "state.db", "--state-dir", state, "--force").exit_code == 1
+    assert run("export", backup, "--state-dir", state, "--force").exit_code == 0
+
+
+def test_in_the_history_users_text_stays_text(desk, state, tmp_path):
+    desk.ok("announce", sample_id="@jar, 1", gas="=1+1", by="+a")
+    desk.sniff()
+    assert run("export", tmp_path / "history.csv", "--state-dir", state).exit_code == 0
+    (row,) = csv.DictReader((tmp_path / "history.csv").read_text("utf-8-sig").splitlines())
+    assert (row["sample_id"], row["label"], row["label_by"]) == ("'@jar, 1", "'=1+1", "'+a")
+    assert (row["exposure_id"], row["gas"]) == ("1", "ethanol")

@@ -1,5 +1,6 @@
 """Exposures from recordings, found by the same segmenter that the daemon uses."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from calibration.signals.exposure import Exposure
@@ -40,3 +41,9 @@ def exposures_in(
     return hello, [
         event for event in events_in(hello, block, signal) if isinstance(event, Exposure)
     ]
+
+
+def remarks(flags: Sequence[str], faults: Mapping[str, str]) -> str:
+    """What to print after a recording's name, such as ` (never_ended, s3 stuck)`."""
+    notes = [*flags, *(f"{name} {fault}" for name, fault in faults.items())]
+    return f" ({', '.join(notes)})" if notes else ""

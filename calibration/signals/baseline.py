@@ -33,8 +33,9 @@ def lively_in(quiet: Floats) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class Baseline:
-    """Each field is (channels,)."""
+    """Each array is (channels,)."""
 
+    seconds: float
     level: Floats
     slope: Floats  # a second; 0 unless it stands out from the noise
     noise: Floats
@@ -48,4 +49,4 @@ class Baseline:
         moved = median(quiet[-half:]) - median(quiet[:half])
         moved[np.abs(moved) < 6 * noise / half**0.5] = 0
         slope = moved * rate_hz / max(1, len(quiet) - half)
-        return cls(median(quiet), slope, noise, lively_in(quiet))
+        return cls(len(quiet) / rate_hz, median(quiet), slope, noise, lively_in(quiet))

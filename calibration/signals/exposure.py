@@ -56,6 +56,7 @@ class Exposure:
     trace_phase: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))
     temperature: float | None = None
     humidity: float | None = None
+    baseline_seconds: float = 0.0  # of readings that the baseline was taken from
     onset_time: float = 0.0  # of its first sample, on the board's clock
 
     @classmethod

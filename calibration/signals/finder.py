@@ -3,9 +3,10 @@
 Samples are averaged into ticks of about a quarter of a second. On each tick:
 
 Waiting. Each sensor's level follows its readings slowly, which absorbs daily drift. Its threshold
-is a share of that level, or eight times its usual distance from it, so noise, wander and warm-up
+is a share of that level, or six times its usual distance from it, so noise, wander and warm-up
 all raise the bar. An onset is two sensors past their thresholds for over a second, or one far
-past. After an exposure, movement back towards the old level is recovery, however long it takes.
+past. Each sensor learns which way it responds, and for a while after an exposure, movement the
+other way is recovery, which the level follows at once.
 
 Following. `held` is the share of its peak response that the array still shows. The rise is over
 when the peaks stop growing, the purge begins when `held` falls, and the exposure ends when the
@@ -31,32 +32,30 @@ from calibration.signals.settings import SignalSettings
 
 LEVELLED = 3  # still the sample, but its rise is over
 
-_SENSOR = np.dtype(
-    [
-        (name, "f8")
-        for name in (
-            "total",  # of the samples in this tick
-            "value",  # the last tick's mean
-            "level",  # the baseline
-            "rest",  # how far recovery may carry the level
-            "spread",  # the usual distance from the level
-            "jitter",  # the usual step between ticks
-            "resolution",  # the smallest step
-            "threshold",
-            "run",  # ticks in a row past the threshold, with their sign
-            "polarity",  # 0 when unknown
-            "smooth",  # the response, smoothed
-            "peak",
-            "noted_peak",  # when the peaks last grew
-        )
-    ]
+_SENSOR_FIELDS = (
+    "total",  # of the samples in this tick
+    "value",  # the last tick's mean
+    "change",  # since the tick before
+    "level",  # the baseline
+    "spread",  # the usual distance from the level
+    "jitter",  # the usual step between the ticks' last samples
+    "resolution",  # the smallest such step
+    "threshold",
+    "run",  # ticks in a row past the threshold, with their sign
+    "votes",  # positive if it usually rises with gas, negative if it falls
+    "response",  # smoothed, from the level
+    "peak",
+    "noted_peak",  # when the peaks last grew
+    "trough",  # the response when `held` was lowest
 )
-_STATE = np.dtype(
-    [(name, "f8") for name in ("seconds", "share", "purge", "longest", "polarity", "trough")]
-    + [(name, "i8") for name in ("size", "confirm", "ready", "filled", "mark", "steady")]
-    # Counts of ticks: since the start, since the onset, at the last growth, and in a row with
-    # `held` under 0.8, 0.5 and 0.1, and above its trough.
-    + [(name, "i8") for name in ("age", "ticks", "grew", "falling", "half", "low", "again")]
+_STATE_FIELDS = (
+    # Fixed: a tick's samples and seconds, ticks to confirm a change and to be ready, the settings.
+    *("size", "seconds", "confirm", "ready", "share", "purge", "longest", "direction", "either"),
+    *("filled", "mark", "steady", "trough"),
+    "recovery",  # seconds for which movement against the votes is still recovery
+    "endless",  # whether the last exposure never ended
+    *("age", "ticks", "grew"),  # ticks since the start, since the onset, and at the last growth
+    *("falling", "half", "low", "again"),  # in a row with `held` under 0.8, 0.5, 0.1, or rising
 )
 
 
@@ -66,15 +65,14 @@ class Finder:
         seconds = size / rate_hz
         confirm = max(3, math.ceil(1.25 / seconds))
         self.delay = (confirm + 2) * size
-        self._sensors = np.zeros(channels, _SENSOR)
-        self._sensors["resolution"] = np.inf
-        self._sensors["polarity"] = settings.direction
         self._points = np.zeros((2 * confirm, channels))  # each tick's last sample, oldest first
-        self._state = state = np.zeros(1, _STATE)
+        self._sensors = np.zeros(channels, [(name, "f8") for name in _SENSOR_FIELDS])
+        self._sensors["resolution"], self._sensors["votes"] = np.inf, settings.direction
+        self._state = state = np.zeros(1, [(name, "f8") for name in _STATE_FIELDS])
         state["size"], state["seconds"], state["confirm"] = size, seconds, confirm
-        state["ready"] = max(5, 3 / seconds)
-        state["share"], state["polarity"] = settings.threshold, settings.direction
+        state["ready"], state["share"] = max(5, 3 / seconds), settings.threshold
         state["purge"], state["longest"] = settings.purge_seconds, settings.max_seconds
+        state["direction"], state["either"] = settings.direction, settings.polarity == "either"
 
     @property
     def steady(self) -> bool:
@@ -82,9 +80,9 @@ class Finder:
         return bool(self._state["steady"][0])
 
     def expect(self, polarity: Sequence[int]) -> None:
-        """Until the next onset, take movement against `polarity` for recovery."""
-        if not self._state["polarity"][0]:
-            self._sensors["polarity"] = polarity
+        """Until the next exposure, take movement against `polarity` for recovery."""
+        if not self._state["direction"][0]:
+            self._sensors["votes"], self._state["recovery"] = 3 * np.sign(polarity), np.inf
 
     def marks(self, values: Floats) -> NDArray[np.uint8]:
         marks = np.empty(len(values), np.uint8)
@@ -103,9 +101,9 @@ def _find(values: Floats, marks: Any, sensors: Any, states: Any, points: Floats)
             _close_tick(values[i], sensors, state, points)
             jumped = _jumped(sensors, points)
             if state.mark == BASELINE:
-                _wait(sensors, state, points, jumped)
+                _wait(sensors, state, points, jumped > 0)
             else:
-                _follow(sensors, state, points, jumped)
+                _follow(sensors, state, 2 * jumped >= len(sensors))
         marks[i] = state.mark
 
 
@@ -113,14 +111,14 @@ def _find(values: Floats, marks: Any, sensors: Any, states: Any, points: Floats)
 def _close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> None:
     state.filled = 0
     state.age += 1
+    fresh = state.age <= 2  # the very first tick is often rubbish, so the second starts afresh too
     largest = 0.0
     for c in range(len(sensors)):
         sensor = sensors[c]
-        sensor.value, sensor.total = sensor.total / state.size, 0.0
-        # The very first tick is often rubbish, so the second starts afresh too.
-        fresh = state.age <= 2
+        mean = sensor.total / state.size
+        sensor.value, sensor.change, sensor.total = mean, mean - sensor.value, 0.0
         if fresh:
-            sensor.level = sensor.rest = sensor.value
+            sensor.level, sensor.change = mean, 0.0
         for k in range(len(points) - 1):
             points[k, c] = sample[c] if fresh else points[k + 1, c]
         points[-1, c] = sample[c]
@@ -129,7 +127,7 @@ def _close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> Non
         largest = max(largest, abs(sensor.level))
     for sensor in sensors:
         floor = max(min(2.5 * sensor.resolution, 0.05 * largest), 1e-30)
-        sensor.threshold = max(8 * sensor.spread, state.share * abs(sensor.level), floor)
+        sensor.threshold = max(6 * sensor.spread, state.share * abs(sensor.level), floor)
 
 
 @kernel
@@ -145,124 +143,134 @@ def _jumped(sensors: Any, points: Floats) -> int:
     count, size, before, after = 0, 0.0, 0.0, 0.0
     for c in range(len(sensors)):
         step = _step(points, c)
-        if abs(step) > max(sensors[c].threshold, 6 * sensors[c].jitter):
+        if abs(step) > max(sensors[c].threshold, 4 * sensors[c].jitter):
             count += 1
             weight = step / sensors[c].threshold ** 2
             size += weight * step
             before += weight * (points[middle - 1, c] - points[0, c])
             after += weight * (points[-1, c] - points[middle, c])
-    return count if max(abs(before), abs(after)) < 0.1 * size else 0
+    # Gas would carry on the same way, and a spike would undo itself.
+    return count if min(before, after) > -0.5 * size and max(before, after) < 0.15 * size else 0
 
 
 @kernel
-def _wait(sensors: Any, state: Any, points: Floats, jumped: int) -> None:
+def _is_recovery(sensor: Any, state: Any, movement: float) -> bool:
+    guarded = state.direction or (state.recovery > 0 and not state.either)
+    return bool(guarded and movement * sensor.votes < 0)
+
+
+@kernel
+def _wait(sensors: Any, state: Any, points: Floats, jumped: bool) -> None:
     ready = state.age > state.ready
     departed, far, settled = 0, False, 0
+    state.recovery -= state.seconds
     for c in range(len(sensors)):
         sensor = sensors[c]
-        if jumped and abs(_step(points, c)) > sensor.threshold / 3:
-            sensor.level = sensor.rest = sensor.value
         away = sensor.value - sensor.level
-        recovering = away * (sensor.rest - sensor.level) > 0 or away * sensor.polarity < 0
-        if ready and recovering and abs(away) > sensor.threshold / 3:
-            if not away * sensor.polarity < 0:
-                away = math.copysign(min(abs(away), abs(sensor.rest - sensor.level)), away)
-            sensor.level += away
-            away = sensor.value - sensor.level
+        stepped = jumped and abs(_step(points, c)) > sensor.threshold / 3
+        tail = ready and abs(away) > sensor.threshold / 3 and _is_recovery(sensor, state, away)
+        settled += abs(away) <= max(state.share * abs(sensor.level) / 2, 2 * sensor.jitter)
+        if stepped or tail:
+            sensor.level, away = sensor.value, 0.0
         if ready and abs(away) > sensor.threshold:
             sensor.run = math.copysign(1 + (abs(sensor.run) if sensor.run * away > 0 else 0), away)
         else:
             sensor.run = 0
         if abs(sensor.run) >= state.confirm:
             departed += 1
-            far |= abs(away) > 5 * sensor.threshold
-        settled += abs(away) <= max(state.share * abs(sensor.level) / 2, 2 * sensor.jitter)
+            far |= abs(away) > 10 * sensor.threshold
         _track(sensor, state, away, abs(points[-1, c] - points[-2, c]))
-    state.steady |= ready and 4 * settled >= 3 * len(sensors)
+    if ready and 4 * settled >= 3 * len(sensors):
+        state.steady = True
     if far or departed >= min(2, len(sensors)):
-        state.mark, state.steady, state.trough = SAMPLE, 1, 1.0
+        state.mark, state.steady, state.trough = SAMPLE, True, 1.0
         state.ticks = state.grew = state.falling = state.half = state.low = state.again = 0
         for sensor in sensors:
             sensor.peak = sensor.noted_peak = sensor.run = 0
-            sensor.smooth = sensor.value - sensor.level
-            sensor.polarity = state.polarity
+            sensor.response = sensor.value - sensor.level
 
 
 @kernel
 def _track(sensor: Any, state: Any, away: float, step: float) -> None:
     """Move a sensor's running averages. Early on, each is the plain mean of what was seen."""
     early = 1 / max(1, state.age - 2)
-    distance = abs(away)
+    distance = max(abs(away), 0.7 * abs(sensor.change))  # the level may be following closely
     if state.age > state.ready:  # what may be the start of an onset must not hide the rest of it
-        distance, step = min(distance, sensor.threshold / 4), min(step, sensor.threshold)
+        distance, step = min(distance, sensor.threshold / 3), min(step, sensor.threshold)
+        away = max(-sensor.threshold, min(away, sensor.threshold))
     memory = 300 if distance > sensor.spread else 60
     sensor.spread += (distance - sensor.spread) * min(1, max(early, state.seconds / memory))
     sensor.jitter += (step - sensor.jitter) * min(1, max(early, state.seconds / 60))
-    if abs(sensor.run) < state.confirm:
-        away = math.copysign(min(abs(away), sensor.threshold), away) if sensor.run else away
-    moved = away * min(1, max(early, state.seconds / 30))
-    remaining = sensor.rest - sensor.level
-    remaining = (
-        remaining - moved if moved * remaining > 0 and abs(moved) < abs(remaining) else remaining
-    )
-    sensor.level += moved
-    sensor.rest = sensor.level + remaining * (1 - state.seconds / 10_000)
+    sensor.level += away * min(1, max(early, state.seconds / 30))
 
 
 @kernel
-def _follow(sensors: Any, state: Any, points: Floats, jumped: int) -> None:
-    state.ticks += 1
+def _measure(sensors: Any, state: Any) -> tuple[float, float]:
+    """`held`, and the share by which the peaks have grown since they were noted."""
     weights, held, growth = 1e-30, 0.0, 0.0
     for sensor in sensors:
-        response = sensor.value - sensor.level
-        sensor.smooth += (response - sensor.smooth) * min(0.6, 2 * state.seconds)
-        if abs(sensor.smooth) > abs(sensor.peak):
-            sensor.peak = sensor.smooth
+        distance = sensor.value - sensor.level - sensor.response
+        sensor.response += distance * min(0.6, 2 * state.seconds)
+        recovering = _is_recovery(sensor, state, sensor.response)
+        if abs(sensor.response) > abs(sensor.peak) and not recovering:
+            sensor.peak = sensor.response
         if abs(sensor.peak) > sensor.threshold:
             weight = min(abs(sensor.peak) / sensor.threshold, 10.0)
             weights += weight
-            held += weight * sensor.smooth / sensor.peak
+            held += weight * sensor.response / sensor.peak
             growth += weight * (1 - abs(sensor.noted_peak / sensor.peak))
-    held /= weights
-    if growth > 0.03 * weights:
-        state.grew = state.ticks
-        for sensor in sensors:
-            sensor.noted_peak = sensor.peak
+    return held / weights, growth / weights
+
+
+@kernel
+def _follow(sensors: Any, state: Any, jumped: bool) -> None:
+    held, growth = _measure(sensors, state)
+    state.ticks += 1
     state.falling = state.falling + 1 if held < 0.8 else 0
     state.half = state.half + 1 if held < 0.5 else 0
     state.low = state.low + 1 if held < 0.1 else 0
-    state.again = state.again + 1 if held > state.trough + 0.1 else 0
-    if state.falling * state.seconds >= 5 and held < 0.6:
-        state.trough = min(state.trough, held)
+    state.again = state.again + 1 if held > state.trough + 0.05 else 0
+    if growth > 0.03:
+        state.grew = state.ticks
+        for sensor in sensors:
+            sensor.noted_peak = sensor.peak
+    if state.falling * state.seconds >= 5 and held < min(0.6, state.trough):
+        state.trough = held
+        for sensor in sensors:
+            sensor.trough = sensor.response
 
     if state.falling >= state.confirm:
         state.mark = PURGE
     elif state.mark == SAMPLE and state.ticks - state.grew >= max(state.confirm, state.grew / 4):
         state.mark = LEVELLED
-    if 2 * jumped >= len(sensors) and (state.mark != SAMPLE or held < 0.8):
-        _end(sensors, state, points[-1], False)
-    elif state.again >= state.confirm:
-        _end(sensors, state, points[0], True)
-        for sensor in sensors:
-            sensor.run = math.copysign(state.confirm, sensor.peak)
-    elif (
-        state.low >= 2 * state.confirm
+    if (
+        (jumped and (state.mark != SAMPLE or held < 0.8))
+        or state.again >= state.confirm
+        or state.low >= 2 * state.confirm
         or state.half * state.seconds >= state.purge
         or state.falling * state.seconds >= 4 * state.purge
         or state.ticks * state.seconds >= state.longest
     ):
-        _end(sensors, state, points[-1], True)
+        _end(sensors, state, jumped, held)
 
 
 @kernel
-def _end(sensors: Any, state: Any, level: Floats, recovering: bool) -> None:
-    state.mark = BASELINE
-    for c in range(len(sensors)):
-        sensor = sensors[c]
-        # The level before the exposure may itself have been unrecovered, so allow for more.
-        beyond = sensor.level - 0.2 * sensor.peak
-        if (beyond - sensor.rest) * sensor.peak < 0:
-            sensor.rest = beyond
-        sensor.level = level[c]
-        if not recovering:
-            sensor.rest = sensor.level
+def _end(sensors: Any, state: Any, jumped: bool, held: float) -> None:
+    endless = state.mark != PURGE and not jumped
+    # After a start in gas, it is clean air that looks like a sample. The signs of that are two
+    # in a row that never end, or a "purge" that goes well past where it began.
+    inverted = (endless and state.endless) or (held < -0.2 and not jumped)
+    vote = 0 if state.direction else -2 if inverted else 1
+    state.mark, state.endless = BASELINE, endless
+    state.recovery = np.inf if endless else state.longest
+    for sensor in sensors:
+        if abs(sensor.peak) > sensor.threshold:
+            sensor.votes = max(-5, min(sensor.votes + vote * np.sign(sensor.peak), 5))
+        # From the trough, so that a rise which has already begun is not lost.
+        left = sensor.trough if state.trough < 1 and not jumped else sensor.value - sensor.level
+        sensor.level += left
+        # A tail wanders, and one that will not be known for recovery must be masked outright.
+        masked = 0 if jumped else 0.1 if _is_recovery(sensor, state, -left) else 1
+        sensor.spread = max(sensor.spread, masked * abs(left) / 6)
+        if state.again >= state.confirm:
+            sensor.run = math.copysign(state.confirm, sensor.peak)

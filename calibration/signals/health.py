@@ -33,6 +33,7 @@ _SENSOR = np.dtype(
         ("unchanged", "f8"),  # samples in a row
         # Since the onset:
         ("start", "f8"),
+        ("total", "f8"),
         ("roughness", "f8"),  # the sum of absolute second differences
         ("flat", "f8"),  # the most samples in a row at one value other than `start`
         ("flat_value", "f8"),
@@ -60,55 +61,37 @@ class Health:
 
     def begin(self, baseline: Baseline) -> None:
         self._sensors["start"] = self._sensors["value"]
-        self._sensors["roughness"] = self._sensors["flat"] = 0
+        self._sensors["total"] = self._sensors["roughness"] = self._sensors["flat"] = 0
         self._lively |= baseline.lively
         self._onset = self._seen
 
     def judge(
-        self, baseline: Baseline, change: Floats, extremes: tuple[Floats, Floats], final: bool
+        self, baseline: Baseline, change: Floats, span: tuple[Floats, Floats], final: bool
     ) -> tuple[Mask, dict[int, str]]:
         """Which sensors responded to the running exposure, and which are at fault.
 
-        Only a `final` verdict is remembered for later exposures.
+        `change` is each sensor's response, and `span` its highest and lowest reading. Only a
+        `final` verdict is remembered for later exposures.
         """
-        sensors, count = self._sensors, self._seen - self._onset
-        high, low = extremes
         step, level = self._step(baseline.level), np.abs(baseline.level)
-        # Noise that set in during the exposure shows as roughness comparable with its range.
-        roughness = sensors["roughness"] / max(count, 1)
-        rough = (roughness > 0.15 * (high - low)) & (count >= 20)
-        noise = np.where(rough, np.maximum(baseline.noise, roughness / 2), baseline.noise)
+        noise = self._noise_since_onset(baseline, span)
         noisy = self._noisy(noise, baseline.level)
-        # Zero may be where a falling sensor saturates, until it fails to come back from there.
-        vanished = final & (sensors["value"] == 0) & (sensors["unchanged"] >= count / 3)
-        vanished &= np.abs(sensors["start"]) > 6 * np.maximum(noise, step)
-
-        drift = np.maximum(baseline.slope * np.sign(change), 0) * count / self._rate_hz
-        # The threshold allows for wander, but none is a thousand times the noise.
+        vanished = self._vanished(np.maximum(noise, step)) & final
+        # The threshold allows for wander, but no wander is a thousand times the noise.
         wander = np.minimum(self._threshold * level, 1000 * np.maximum(noise, step))
-        least = np.maximum(np.maximum(6 * noise, 2.5 * step), wander) + drift
-        strength = np.where(noisy | vanished, 0, np.abs(change) / np.maximum(least, 1e-300))
-        responded = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
+        least = np.maximum(np.maximum(6 * noise, 2.5 * step), wander)
+        moved = _responders(np.where(noisy | vanished, 0, change), least)
+        frozen, clipped = self._flatness(span, moved.any(), final)
 
-        constant = (high == low) & (count >= 5)
-        frozen = constant & (responded | self._lively | constant.all() | _at_limit(high))
-        frozen |= self._lively & (sensors["unchanged"] >= max(20, count / 2)) & final
-        quiet = np.maximum(np.maximum(5 * noise, step), wander / 10)
-        silent = responded & (np.abs(change) <= quiet) & ~noisy & ~constant
-        streak = np.where(silent, self._silent + 1, 0) if responded else self._silent
-        dead = vanished | (streak >= _SILENT_EXPOSURES) | (silent & (level <= quiet))
-        top = sensors["flat_value"]
-        clipped = ((top == high) | (top == low)) & (sensors["flat"] >= max(5, self._rate_hz))
-        clipped &= _at_limit(top) | (self._lively & (sensors["flat"] >= 20))
-        # A clipped sensor that has not left its limit yet is no more than that.
-        frozen &= ~(clipped & _at_limit(top))
-
+        faint = np.maximum(np.maximum(5 * noise, step), wander / 10)
+        offset = np.abs(self._sensors["total"] / max(self._count, 1) - baseline.level)
+        silent = (np.abs(change) <= faint) & (offset <= faint / 4) & ~noisy & ~frozen & moved.any()
+        streak = np.where(silent, self._silent + 1, 0) if moved.any() else self._silent
+        dead = vanished | (streak >= _SILENT_EXPOSURES) | (silent & (level <= faint))
         if final:
             self._silent, self._frozen, self._verdict = streak, frozen | vanished, self._seen
-            usual = np.where(np.isinf(self._usual_noise), noise, self._usual_noise)
-            known = ~noisy & (noise > 0)
-            self._usual_noise[known] = (usual + (noise - usual) / 4)[known]
-        return responded & (strength > 1), self._name(dead, frozen, clipped, noisy)
+            self._get_used_to(noise, ~noisy & (noise > 0))
+        return moved, self._name(dead, frozen, clipped, noisy)
 
     def between_exposures(self, recent: Floats) -> dict[int, str]:
         """The faults in clean air, given the newest readings."""
@@ -121,6 +104,39 @@ class Health:
         frozen |= self._frozen & (unchanged > self._seen - self._verdict)
         noisy = self._noisy(noise_of(recent), median(recent))
         return self._name(self._silent >= _SILENT_EXPOSURES, frozen, np.zeros_like(noisy), noisy)
+
+    @property
+    def _count(self) -> int:
+        return self._seen - self._onset
+
+    def _noise_since_onset(self, baseline: Baseline, span: tuple[Floats, Floats]) -> Floats:
+        """Noise that set in during the exposure shows as roughness comparable with the span."""
+        roughness = self._sensors["roughness"] / max(self._count, 1)
+        rough = (roughness > 0.15 * (span[0] - span[1])) & (self._count >= 20)
+        return np.where(rough, np.maximum(baseline.noise, roughness / 2), baseline.noise)
+
+    def _get_used_to(self, noise: Floats, healthy: Mask) -> None:
+        usual = np.where(np.isinf(self._usual_noise), noise, self._usual_noise)
+        self._usual_noise[healthy] = (usual + (noise - usual) / 4)[healthy]
+
+    def _vanished(self, noise: Floats) -> Mask:
+        """Sensors that fell to zero during the exposure, and have stayed there."""
+        sensors = self._sensors
+        gone = (sensors["value"] == 0) & (sensors["unchanged"] >= self._count / 3)
+        return np.asarray(gone & (np.abs(sensors["start"]) > 6 * noise))
+
+    def _flatness(
+        self, span: tuple[Floats, Floats], others_moved: bool, final: bool
+    ) -> tuple[Mask, Mask]:
+        """Sensors that have frozen, and those that were clipped at the top of their response."""
+        sensors, (high, low) = self._sensors, span
+        constant = (high == low) & (self._count >= 5)
+        frozen = constant & (others_moved | constant.all() | self._lively | _at_limit(high))
+        frozen |= self._lively & (sensors["unchanged"] >= max(20, self._count / 2)) & final
+        top, limited = sensors["flat_value"], _at_limit(sensors["flat_value"])
+        clipped = ((top == high) | (top == low)) & (sensors["flat"] >= max(5, self._rate_hz))
+        clipped &= limited | (self._lively & (sensors["flat"] >= 20))
+        return frozen & ~(clipped & limited), clipped
 
     def _step(self, level: Floats) -> Floats:
         """The converter's step. A sensor that has hardly moved has not shown it yet."""
@@ -145,6 +161,13 @@ class Health:
         return faults
 
 
+def _responders(change: Floats, least: Floats) -> Mask:
+    """Those past their least response, if there are two, or one that is far past it."""
+    strength = np.abs(change) / np.maximum(least, 1e-300)
+    enough = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
+    return np.asarray((strength > 1) & enough)
+
+
 def _at_limit(readings: Floats) -> Mask:
     """Whether readings are at the end of a common converter's range, in counts or volts."""
     column = np.asarray(readings)[..., None]
@@ -158,6 +181,7 @@ def _watch(values: Floats, sensors: Any) -> None:
         for c in range(values.shape[1]):
             sensor, value = sensors[c], values[i, c]
             step = value - sensor.value
+            sensor.total += value
             sensor.roughness += abs(step - sensor.step)
             sensor.value, sensor.step = value, step
             if step:

@@ -5,7 +5,7 @@ import numpy as np
 from calibration.signals.baseline import Baseline, median
 from calibration.signals.exposure import PURGE, RISE_FEATURES, SAMPLE, Exposure, Rise
 from calibration.signals.features import Extractor
-from calibration.signals.health import Health
+from calibration.signals.health import Health, Mask
 from calibration.signals.samples import Floats, Samples, Trace
 
 
@@ -15,6 +15,7 @@ class Measurement:
     ) -> None:
         self.baseline, self.extractor = baseline, extractor
         self.phase = SAMPLE
+        self.found = False  # by the Finder, rather than marked by a valve or a command
         self.flags: set[str] = set()
         self.counts = {SAMPLE: 0, PURGE: 0}
         self._health, self._rate_hz = health, rate_hz
@@ -34,17 +35,13 @@ class Measurement:
             return []
         table = self.extractor.features(self.baseline.level)
         table[:, RISE_FEATURES:] = 0
-        moved, faults = self._health.judge(
-            self.baseline, table[:, 0], self.extractor.extremes, final=False
-        )
+        moved, faults = self._judge(table[:, 0], final=False)
         return [Rise(table.ravel(), faults)] if moved.any() else []
 
     def exposure(self, previous: Exposure | None) -> Exposure:
         """The final report. `previous` is the last exposure, if it is recent enough to linger."""
         table = self.extractor.features(self.baseline.level)
-        moved, faults = self._health.judge(
-            self.baseline, table[:, 0], self.extractor.extremes, final=True
-        )
+        moved, faults = self._judge(table[:, 0], final=True)
         if self._unrecovered(previous, table[:, 0], moved):
             self.flags.add("unrecovered_baseline")
         trace, phases = self._trace.points()
@@ -63,15 +60,24 @@ class Measurement:
             trace_phase=phases,
             temperature=temperature,
             humidity=humidity,
+            baseline_seconds=self.baseline.seconds,
             onset_time=float(trace.time[0]),
         )
 
-    def _unrecovered(self, previous: Exposure | None, change: Floats, moved: np.ndarray) -> bool:
-        """Whether the typical sensor held a tenth of its last response, or was still on the move."""
-        if moved.any():
-            travel = np.abs(self.baseline.slope) * self.counts[SAMPLE] / self._rate_hz
-            if median(travel[moved] / np.abs(change[moved])) > 0.1:
-                return True
+    def _drift(self, longest: float) -> Floats:
+        """How far each baseline would have gone by now, at the pace that it had."""
+        return self.baseline.slope * min(sum(self.counts.values()) / self._rate_hz, longest)
+
+    def _judge(self, change: Floats, final: bool) -> tuple[Mask, dict[int, str]]:
+        if not self.found:  # a blank on the tail of another exposure moves, but is no response
+            explained = np.clip(self._drift(120) * np.sign(change), 0, np.abs(change))
+            change = change - explained * np.sign(change)
+        return self._health.judge(self.baseline, change, self.extractor.extremes, final)
+
+    def _unrecovered(self, previous: Exposure | None, change: Floats, moved: Mask) -> bool:
+        """Whether the typical sensor held a tenth of its last response, or was still moving."""
+        if moved.any() and median(np.abs(self._drift(30)[moved] / change[moved])) > 0.1:
+            return True
         if previous is None:
             return False
         last = previous.features.reshape(len(change), -1)[:, 0]

@@ -56,7 +56,7 @@ class Segmenter:
         self._reading = np.zeros(self._channels)  # the last good one
         self._running: Measurement | None = None
         self._previous: Exposure | None = None
-        self._commanded = self._found = False
+        self._commanded = False
         self._left = 0  # samples until the running phase is cut off
         self._seen = self._quiet = 0  # samples in all, and since the last exposure
         self._time: float | None = None
@@ -121,8 +121,8 @@ class Segmenter:
             raise ValueError("there are no readings yet to take a baseline from; try again shortly")
         if not self._running or self._running.phase == PURGE:
             self._end()
-            self._begin()
-        self._commanded, self._found = True, False
+            self._running = self._begin()
+        self._commanded, self._running.found = True, False
 
     def stop(self) -> None:
         """The sample has been taken away: follow the decay, then end the exposure."""
@@ -197,8 +197,8 @@ class Segmenter:
         if self._mark == SAMPLE:
             self._end()
             if self._warm:
-                self._begin(ahead)
-                self._found = not self._marked
+                self._running = self._begin(ahead)
+                self._running.found = not self._marked
         elif running is None:
             return
         elif self._mark == LEVELLED:
@@ -233,7 +233,7 @@ class Segmenter:
             if not self._left:
                 self._end()
 
-    def _begin(self, ahead: Samples | None = None) -> None:
+    def _begin(self, ahead: Samples | None = None) -> Measurement:
         recent, time = self._recent, self._time
         if time is None:  # the onset was missed
             assert ahead
@@ -241,18 +241,20 @@ class Segmenter:
         quiet = recent[-min(max(self._quiet, self._window // 10, 1), self._window) :]
         extractor = Extractor(recent[-1], time, self._rate_hz, self._settings.direction)
         baseline = Baseline.measure(quiet, recent, self._rate_hz)
-        self._running = Measurement(baseline, extractor, self._health, self._rate_hz)
+        running = Measurement(baseline, extractor, self._health, self._rate_hz)
         if self._time is None:
-            self._running.flags.add("gap")
+            running.flags.add("gap")
         if self._quiet > self._count(_LINGERS_SECONDS):
             self._previous = None
         self._left = self._count(self._settings.max_seconds)
         self._events.append(Onset())
+        return running
 
     def _purge(self, seconds: float) -> None:
         assert self._running
         self._events += self._running.rise()
-        self._running.extractor.end_rise()
+        if not self._running.found:  # the Finder may take a falter in the rise for the purge
+            self._running.extractor.end_rise()
         self._running.phase, self._left = PURGE, self._count(seconds)
 
     def _end(self) -> None:
@@ -265,5 +267,5 @@ class Segmenter:
         self._quiet, self._faults = 0, (self._seen, exposure.faults)
         if exposure.responded:
             self._previous = exposure
-        if exposure.responded or not self._found:
+        if exposure.responded or not running.found:
             self._events.append(exposure)

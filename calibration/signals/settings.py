@@ -7,7 +7,8 @@ import msgspec
 
 
 class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    polarity: Literal["auto", "rising", "falling"] = "auto"  # which way readings move with gas
+    # Which way readings move with gas. "either": some gases move the whole array the other way.
+    polarity: Literal["auto", "rising", "falling", "either"] = "auto"
     detect: bool = True  # with no valve marks: find exposures, rather than wait for commands
     threshold: float = 0.02  # the smallest response, as a share of the baseline
     warm_up_seconds: float = 0.0  # nothing is measured for this long after a start
@@ -27,4 +28,4 @@ class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw
     @property
     def direction(self) -> int:
         """+1 or -1 when the polarity is given, else 0."""
-        return {"auto": 0, "rising": 1, "falling": -1}[self.polarity]
+        return {"rising": 1, "falling": -1}.get(self.polarity, 0)

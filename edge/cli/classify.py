@@ -11,7 +11,7 @@ from edge.config import Config, load_config
 from edge.messages import Classification
 from edge.models import open_readonly
 from edge.pipeline import Pipeline
-from edge.recordings import NO_EXPOSURE, exposures_in
+from edge.recordings import NO_EXPOSURE, exposures_in, remarks
 from edge.terminal import describe, echo_json, plain
 
 
@@ -53,7 +53,8 @@ def command(
             if as_json:
                 echo_json(result)
             else:
-                click.echo(plain(f"{path}: {describe(result)}{_notes(result)}"))
+                notes = remarks(result.flags, result.sensor_faults)
+                click.echo(plain(f"{path}: {describe(result)}{notes}"))
     if failed:
         raise SystemExit(1)
 
@@ -69,8 +70,3 @@ def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Clas
     if pipeline.mismatch:
         raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
     return map(pipeline.preview, exposures)
-
-
-def _notes(result: Classification) -> str:
-    notes = [*result.flags, *(f"{name} {fault}" for name, fault in result.sensor_faults.items())]
-    return f" ({', '.join(notes)})" if notes else ""

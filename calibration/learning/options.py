@@ -21,8 +21,10 @@ _LIMITS: dict[str, tuple[float, float]] = {
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Which learner and label policy to use, how often to ask, and how much to remember."""
 
-    learner: Literal["odaelm-s"] = "odaelm-s"
-    policy: Literal["margin"] = "margin"
+    learner: Literal["odaelm-s", "odaelm-t", "aos-elm", "os-elm", "fos-elm", "du-os-elm"] = (
+        "odaelm-s"
+    )
+    policy: Literal["margin", "kennard-stone", "equation-6", "equation-6-feedback"] = "margin"
     seed: int = 0
     hidden_units: int = 200
     # The label budget: what it gains with each exposure and each day, and the most it can hold.

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.evaluation.record import Record
-from calibration.signals.features import FEATURES_PER_SENSOR
+from calibration.signals.exposure import FEATURES_PER_SENSOR
 from calibration.sources.rows import Rows
 
 SHUFFLES = range(20)
@@ -73,7 +73,6 @@ class Stream:
     times: NDArray[np.float64] | None
     answers: NDArray[np.str_]  # what the operator says if asked; "" for no answer
     late: int
-    dead_sensors: tuple[int, ...]  # counted from 0
 
 
 def stream(batches: Sequence[Rows], conditions: Conditions) -> Stream:
@@ -86,16 +85,19 @@ def stream(batches: Sequence[Rows], conditions: Conditions) -> Stream:
         order = np.concatenate([rng.permutation(order[batch == i]) for i in range(len(batches))])
     if conditions.rare_gas is not None:
         rare = np.flatnonzero(joined.gases[order] == conditions.rare_gas)
+        if not len(rare):
+            known = ", ".join(np.unique(joined.gases))
+            raise ValueError(f"cannot thin {conditions.rare_gas!r}: the stream holds only {known}")
         order = np.delete(order, rng.permutation(rare)[math.ceil(RARE_SHARE * len(rare)) :])
     times = None
     if conditions.days is not None:
         days = min(conditions.days, len(order))
-        order, times = order[np.arange(days) * len(order) // days], np.arange(days) * DAY
+        order, times = order[np.arange(days) * len(order) // days], np.arange(0.0, days * DAY, DAY)
 
     rows = joined.take(order)
     answers = _answers(rows.gases, conditions, rng)
-    dead = _kill_sensors(rows.features, conditions.dead_sensors, rng)
-    return Stream(rows, batch[order], times, answers, conditions.late, dead)
+    _kill_sensors(rows.features, conditions.dead_sensors, rng)
+    return Stream(rows, batch[order], times, answers, conditions.late)
 
 
 def _answers(
@@ -108,21 +110,18 @@ def _answers(
     return np.where(rng.random(len(truth)) < conditions.ignored, "", said)
 
 
-def _kill_sensors(
-    features: NDArray[np.float64], count: int, rng: np.random.Generator
-) -> tuple[int, ...]:
+def _kill_sensors(features: NDArray[np.float64], count: int, rng: np.random.Generator) -> None:
     if not count:
-        return ()
+        return
     sensors, spare = divmod(features.shape[1], FEATURES_PER_SENSOR)
     if spare or count > sensors:
         raise ValueError(
             f"cannot kill {count} sensors: the rows have {features.shape[1]} features, "
             f"and each sensor must have {FEATURES_PER_SENSOR}"
         )
-    dead = sorted(rng.choice(sensors, count, replace=False).tolist())
+    dead = rng.choice(sensors, count, replace=False)
     owner = np.arange(features.shape[1]) // FEATURES_PER_SENSOR
     features[len(features) // 2 :, np.isin(owner, dead)] = 0.0
-    return tuple(dead)
 
 
 def run(subject: Subject, stream: Stream, progress: Callable[[int], None] | None = None) -> Record:

@@ -1,5 +1,6 @@
 """What happened in one run of the lifetime protocol, and the scores that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,8 +55,7 @@ class Record:
         chosen = self.batch == batch
         return Record(**{name: values[chosen] for name, values in vars(self).items()})
 
-    def confusion(self, gases: list[str]) -> NDArray[np.intp]:
-        """(gases, gases) counts, with a row for each true gas and a column for each guess."""
-        names = np.array(gases)
-        is_true = (self.truth[:, None] == names).astype(np.intp)
-        return np.asarray(is_true.T @ (self.guess[:, None] == names))
+    @staticmethod
+    def join(runs: "Sequence[Record]") -> "Record":
+        names = vars(runs[0])
+        return Record(**{name: np.concatenate([vars(run)[name] for run in runs]) for name in names})

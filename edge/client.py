@@ -112,7 +112,7 @@ class Client:
     ) -> None:
         self.url, self.connected_now = settings.url, False
         self.trouble: str | None = None
-        self._device, self._on_update, self._timeout = device, on_update, timeout
+        self._device, self._on_update, self.timeout = device, on_update, timeout
         self._changed = threading.Condition()  # guards everything below
         self._fleet, self._stale = Fleet(), False
         self._pending: list[_Pending] = []
@@ -178,7 +178,7 @@ class Client:
             )
         if pending.response is None:
             raise NoResponseError(
-                f"no response from {device} in {self._timeout:g} s, though it may yet act; check "
+                f"no response from {device} in {self.timeout:g} s, though it may yet act; check "
                 f"its log, and that the ACL lets you read {pending.response_topic}"
             )
         if pending.response.status != "ok":
@@ -187,7 +187,7 @@ class Client:
 
     def erase(self, device: str) -> None:
         """Clear what the broker retains of a device that has stopped for good."""
-        if not (self.connected_now and self._connection.round_trip(self._timeout)):
+        if not (self.connected_now and self._connection.round_trip(self.timeout)):
             raise self._no_broker()
         held = self.devices().get(device, Device(device)).payloads
         for leaf in dict.fromkeys([*held, "status", "availability"]):
@@ -201,9 +201,7 @@ class Client:
             self._pending.append(pending)
             try:
                 pending.message_id = self._connection.publish(topic, payload, retain=retain)
-                self._changed.wait_for(
-                    lambda: pending.over or not self.connected_now, self._timeout
-                )
+                self._changed.wait_for(lambda: pending.over or not self.connected_now, self.timeout)
             finally:
                 self._pending.remove(pending)
         if pending.refusal:
@@ -227,14 +225,16 @@ class Client:
     def _settle(self) -> None:
         """Wait until a whole round trip to the broker brings no more retained messages."""
         with self._changed:
-            self._changed.wait_for(lambda: self.connected_now or self.trouble, self._timeout)
-        deadline = time.monotonic() + self._timeout
+            self._changed.wait_for(lambda: self.connected_now or self.trouble, self.timeout)
+        deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline or not self.connected_now:
-            seen = self._fleet.count
-            if not (self.connected_now and self._connection.round_trip(self._timeout)):
+            with self._changed:
+                seen = self._fleet.count
+            if not (self.connected_now and self._connection.round_trip(self.timeout)):
                 raise self._no_broker()
             with self._changed:
-                self._changed.wait_for(self._whole, LATE_SECONDS)
+                if self._fleet.count <= seen:
+                    self._changed.wait_for(self._whole, LATE_SECONDS)
                 if self._fleet.count <= seen:
                     return
 

@@ -72,7 +72,6 @@ class Device:
             faults and f"sensors: {', '.join(faults)}",
             not status.learning and "learning is frozen",
             not status.verified and "unverified until standards pass",
-            not status.clock_synchronised and "clock not synchronised",
             status.outbox_dropped and f"{status.outbox_dropped} results dropped from a full outbox",
         ]
         return [*status.problems, *(text for text in found if isinstance(text, str))]
@@ -98,7 +97,7 @@ class Fleet:
         return sum(len(device.payloads) for device in self.devices.values())
 
     def apply(self, topic: str, payload: bytes) -> Update | None:
-        """Take in a message, and return it decoded, or None if it is not one of ours."""
+        """Take in a message, and return it decoded, or None if it is not ours or not news."""
         device, leaf = topics.split(topic)
         kind = leaf.partition("/")[0]
         try:
@@ -106,6 +105,8 @@ class Fleet:
         except (ValueError, KeyError, RecursionError):
             return None
         if kind in RETAINED:
+            if payload == self.devices.get(device, Device(device)).payloads.get(leaf, b""):
+                return None
             self._keep(update, leaf, payload)
         return update
 

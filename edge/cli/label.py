@@ -10,7 +10,7 @@ import msgspec
 from edge.cli import client_options as options
 from edge.client import Client, HeldError, OfflineError, RefusedError, make_request
 from edge.fleet import Device, newest_requests
-from edge.messages import BACKGROUND, LabelRequest
+from edge.messages import BACKGROUND, LabelRequest, same_gas
 from edge.terminal import echo_json, local_time, plain
 
 KEYS = (
@@ -80,7 +80,7 @@ def command(
 
 def _is_new(gas: str, device: Device) -> bool:
     known = [*(device.status.gases if device.status else ()), BACKGROUND]
-    return gas.strip().casefold() not in map(str.casefold, known)
+    return not any(same_gas(name, gas) for name in known)
 
 
 def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | None) -> None:

@@ -63,7 +63,8 @@ def _details(device: Device) -> list[tuple[object, ...]]:
     if status := device.status:
         latest, accuracy = status.latest, status.field_accuracy
         rows |= {
-            "as of": local_time(status.time),
+            "as of": local_time(status.time)
+            + ("" if status.clock_synchronised else " (its clock is not synchronised)"),
             "version": status.version,
             "latest": latest
             and f"#{latest.exposure_id} {describe(latest)}, {local_time(latest.time)}",

@@ -59,19 +59,22 @@ def _listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
-    loop = asyncio.new_event_loop()
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.2)
-    loop.run_until_complete(runner.setup())
-    loop.run_until_complete(web.SockSite(runner, listener).start())
-    thread = threading.Thread(target=loop.run_forever, name="dashboard", daemon=True)
+    over = threading.Event()
+
+    async def serve() -> None:
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.SockSite(runner, listener).start()
+        await asyncio.to_thread(over.wait)
+        await runner.cleanup()
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), name="dashboard")
     thread.start()
     try:
         yield
     finally:
-        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-        loop.call_soon_threadsafe(loop.stop)
+        over.set()
         thread.join()
-        loop.close()
 
 
 class Api:
@@ -152,4 +155,5 @@ async def _push(tab: web.WebSocketResponse, view: View, turned: asyncio.Event) -
             if news := view.news():
                 await tab.send_str(msgspec.json.encode(news).decode())
             with suppress(TimeoutError):
-                await asyncio.wait_for(turned.wait(), NEWS_SECONDS)
+                async with asyncio.timeout(NEWS_SECONDS):
+                    await turned.wait()

@@ -14,7 +14,7 @@ const FIRST_CHOICES = 6;
 export async function teach(device, id, { gas, ppm }, { previous, undone } = {}) {
   const { status } = await ask(device, "label", { exposure_id: id, gas, ppm });
   if (status === "held") {
-    toast(`${device} is offline. The broker holds your answer until it is back.`);
+    toast(`Sent. ${device} learns it when it is back.`);
     return false;
   }
   const undo = async () => {

@@ -65,7 +65,7 @@ function draw() {
 
 function drawLink() {
   const { broker, lost, usable } = state;
-  const link = fill($("#link"), usable ? "Connected" : lost || broker?.trouble ? "Disconnected" : "Connecting");
+  const link = fill($("#link"), usable ? "Connected" : lost || broker?.trouble ? "No link" : "Connecting");
   link.dataset.tone = usable ? "good" : "bad";
   link.hidden = !broker && !lost;
   let trouble = [];
@@ -83,9 +83,8 @@ function drawNothing() {
   const { device, broker, usable } = state;
   const missing = device ? `No device named ${device}` : "No devices yet";
   fill($("#nothing h1"), usable ? missing : "Waiting for the broker");
-  fill($("#nothing p"), "A nose appears here as soon as it connects. Start one with:");
-  fill($("#nothing code"),
-    `enose run --port /dev/ttyACM0 --mqtt ${broker?.url} --id ${device ?? "lab"} --state-dir state`);
+  const options = ["--port /dev/ttyACM0", `--mqtt ${broker?.url}`, "--state-dir state"];
+  fill($("#nothing code"), [`enose run --id ${device ?? "lab"}`, ...options].join(" \\\n  "));
   document.title = "enose";
 }
 

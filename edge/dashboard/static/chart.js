@@ -2,10 +2,12 @@
 // sensors differ by orders of magnitude.
 
 import { h } from "./dom.js";
-import { amount } from "./words.js";
 
 const WIDTH = 1000;
 const HEIGHT = 100;
+const scale = new Intl.NumberFormat([], {
+  maximumSignificantDigits: 2, notation: "compact", signDisplay: "exceptZero",
+});
 
 /** Steps of the golden angle keep neighbours apart, for any number of channels. */
 export const hue = (channel) => Math.round(175 + 137.5 * channel) % 360;
@@ -20,7 +22,7 @@ export function chart(points, { name, from, to, ends, gap = Infinity }) {
   const joined = points.map((point, i) => i > 0 && point.seconds - points[i - 1].seconds <= gap);
   const path = (curve) =>
     curve.map((value, i) => `${joined[i] ? "L" : "M"}${x(points[i].seconds)} ${y(value)}`).join("");
-  const signed = (value) => `${value > 0 ? "+" : ""}${amount(+value.toPrecision(2))}${unit}`;
+  const signed = (value) => `${scale.format(value)}${unit}`;
   const label = `${name}: ${curves.length} sensors, from ${signed(low)} to ${signed(high)}`;
   return h("figure.chart", {},
     h("div.scale", { "aria-hidden": true }, h("span", {}, signed(high)), h("span", {}, signed(low))),

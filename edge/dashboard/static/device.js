@@ -49,8 +49,10 @@ export class DevicePage {
     const away = "This device is offline. What you see is the last that it said.";
     const concerns = device.online ? device.concerns : [away];
     redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, sentence(text))));
-    fill($("#subtitle"), status?.rate_hz &&
-      `${count(status.channels.length, "sensor")} at ${amount(status.rate_hz)} Hz`);
+    fill($("#subtitle"), [
+      status?.rate_hz && `${count(status.channels.length, "sensor")} at ${amount(status.rate_hz)} Hz`,
+      status?.clock_synchronised === false && "clock not synchronised",
+    ].filter(Boolean).join(" · "));
     for (const section of ["#now", "#live", "#next"]) $(section).hidden = !status;
     if (!status) return;
     this.#drawLatest(status, device.online);
@@ -84,7 +86,7 @@ export class DevicePage {
 
   #drawFigures({ labels, exposures, label_budget, drift, field_accuracy, standards }) {
     fill($("#labels"), labels.toLocaleString());
-    fill($("#labels-note"), `in ${count(exposures, "exposure")}, ${Math.floor(label_budget)} in the budget`);
+    fill($("#labels-note"), `for ${count(exposures, "exposure")}`, h("br"), `${Math.floor(label_budget)} left in budget`);
     fill($("#drift"), drift.toFixed(2));
     fill($("#accuracy"), standards ? percent(field_accuracy) : "–");
     fill($("#accuracy-note"), standards ? `right, of the last ${standards}` : "none scored yet");

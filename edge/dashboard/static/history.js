@@ -22,7 +22,9 @@ export class History {
       this.#shown += MORE;
       this.#fetch(this.#newest().at(-1)?.result.exposure_id, MORE).catch(complain);
     };
-    $("#correct").onclick = (event) => event.target === $("#correct") && event.target.close();
+    $("#correct").onclick = ({ target }) => {
+      if (target === $("#correct")) target.close(); // its backdrop
+    };
   }
 
   turn() {
@@ -119,13 +121,13 @@ function contents({ result, label }) {
       h("span", {},
         h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, verdict(result))),
         result.gas && h("span.muted", {}, ` ${percent(result.confidence)}`,
-          result.ppm !== null && ` · ${amount(result.ppm)} ppm`)),
-      h("span.muted", {},
+          result.ppm !== null && ` · ${amount(result.ppm)} ppm`),
+        [...result.flags, ...faults].map((flag) => h("span.flag", {}, spaced(flag)))),
+      h("span.muted.line", {},
         `#${result.exposure_id} · ${when(result.time)}`,
-        result.sample_id && ` · ${result.sample_id}`,
-        [...result.flags, ...faults].map((flag) => h("span.flag", {}, spaced(flag))))),
+        result.sample_id && ` · ${result.sample_id}`)),
     label?.gas
       ? h("span.label", { title: `Labelled by ${label.by}` }, h("bdi", {}, label.gas))
-      : result.outcome !== "fault" && h("span.action", {}, result.gas ? "Correct" : "Label"),
+      : result.outcome !== "fault" && h("span.action", {}, "Label"),
   ];
 }

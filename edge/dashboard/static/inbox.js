@@ -6,9 +6,10 @@ import { $, arrange, fill, h, toast } from "./dom.js";
 import { ask, turnTo } from "./server.js";
 import { ago, sentence, spaced, when } from "./words.js";
 
-const FIRST = 3;
+const FIRST = matchMedia("(min-width: 52rem)").matches ? 2 : 1;
+const SPARE = 2; // fetched beyond those shown, so that the next is there at once
 const MORE = 10;
-const MOST = 100;
+const MOST = 90;
 const SETTLE_MS = 450;
 const PHASES = ["baseline", "sample", "purge"];
 const REASONS = {
@@ -26,7 +27,7 @@ export class Inbox {
     this.state = state;
     $("#inbox-more").onclick = () => {
       this.#limit = Math.min(MOST, this.#limit + MORE);
-      turnTo(state.device, this.#limit);
+      turnTo(state.device, this.#limit + SPARE);
     };
   }
 
@@ -34,7 +35,7 @@ export class Inbox {
   turn() {
     this.#cards.clear();
     this.#limit = FIRST;
-    turnTo(this.state.device, this.#limit);
+    turnTo(this.state.device, this.#limit + SPARE);
   }
 
   take(entries) {
@@ -49,21 +50,25 @@ export class Inbox {
   draw() {
     const { devices, device, usable } = this.state;
     const focused = document.activeElement;
+    const inUse = (card) => !card.done && (card.undone || (card.element.contains(focused) && focused.value));
     for (const [key, card] of this.#cards) {
-      const typing = !card.done && card.element.contains(focused) && focused.value;
-      if (!devices.has(card.device) || !(card.open || card.undone || typing)) this.#cards.delete(key);
+      const belongs = devices.has(card.device) && (device ?? card.device) === card.device;
+      if (!belongs || !(card.open || inUse(card))) this.#cards.delete(key);
     }
     const online = (card) => devices.get(card.device).online;
-    const cards = [...this.#cards.values()].filter((card) => !card.done);
-    cards.sort((a, b) => online(b) - online(a) || b.time - a.time || b.id - a.id);
+    const cards = [...this.#cards.values()]
+      .filter((card) => !card.done)
+      .sort((a, b) => online(b) - online(a) || b.time - a.time || b.id - a.id)
+      .filter((card, place) => place < this.#limit || inUse(card));
     const changed = cards.filter((card) => card.update(devices.get(card.device).gases, usable));
     if (arrange($("#requests"), cards.map((card) => card.element)) || changed.length) this.#settle();
 
     const shown = device ? [devices.get(device)] : [...devices.values()];
     const open = shown.reduce((sum, each) => sum + (each?.asks ?? 0), 0);
-    const beyond = open - [...this.#cards.values()].filter((card) => card.open).length;
+    const dealt = (card) => card.open && (card.done || cards.includes(card));
+    const beyond = open - [...this.#cards.values()].filter(dealt).length;
     fill($("#inbox-count"), open > 0 && String(open));
-    fill($("#inbox-more"), `Show more (${beyond})`).hidden = beyond < 1 || this.#limit === MOST;
+    fill($("#inbox-more"), `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
     $("#inbox-empty").hidden = cards.length > 0 || beyond > 0;
     document.title = `${open ? `(${open}) ` : ""}${device ? `${device} · ` : ""}enose`;
   }
@@ -100,13 +105,12 @@ export class Inbox {
     const { form, update } = answerForm(request, answer, { text: "Skip", act: skip });
     const held = h("p.held", { role: "status" });
     const element = h("article.card.request", { tabindex: -1, "aria-label": `${device}, exposure ${id}` },
-      h("header", {},
-        h("h3", {}, request.sample_id ? h("bdi", {}, request.sample_id) : `Exposure #${id}`),
-        h("p.muted", {}, ago(request.time))),
+      h("h3", {}, request.sample_id ? h("bdi", {}, request.sample_id) : `Exposure #${id}`),
       h("p.muted", {},
         !this.state.device && [h("a", { href: `#/${device}` }, device), " · "],
         request.sample_id && `#${id} · `,
-        when(request.time)),
+        `${when(request.time)} · `,
+        ago(request.time)),
       h("p.reason", {}, Object.hasOwn(REASONS, request.reason) ? REASONS[request.reason] : sentence(spaced(request.reason))),
       curves(request.trace),
       form,

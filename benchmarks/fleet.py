@@ -1,0 +1,154 @@
+"""Many devices on one Mosquitto: python -m benchmarks.fleet [DEVICES]
+
+Each simulated device has 16 sensors and three open requests, and sends a reading every second and
+a status every ten. It answers at once, so the times are those of the broker and our clients.
+"""
+
+import json
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from benchmarks.timing import Row, seconds
+from edge.embedded_broker import free_port
+from tests import fleet
+from tests.support import ENOSE, Mosquitto, Process, wait_for
+
+ASKS = (97, 98, 99)
+BASELINE = [sys.executable, "-c", "import click, paho.mqtt.client"]
+
+
+def run_time(*command: str) -> float:
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), rounds=15)
+
+
+def start_up(url: str) -> list[Row]:
+    """Whole commands, from start to exit, against a broker with one device."""
+    commands = {
+        "enose --help": ["--help"],
+        "enose status": ["status", "--mqtt", url],
+        "enose label 1 ethanol": ["label", "1", "ethanol", "--mqtt", url],
+    }
+    return [
+        Row(
+            what,
+            "importing click and paho",
+            run_time(*ENOSE, *arguments),
+            run_time(*BASELINE),
+            must=2,
+            aim=1.3,
+            goal="within",
+        )
+        for what, arguments in commands.items()
+    ]
+
+
+def rows() -> list[Row]:
+    with simulated() as (url, devices, _):
+        devices.add("nose")
+        return start_up(url)
+
+
+@contextmanager
+def simulated() -> Iterator[tuple[str, fleet.Devices, Path]]:
+    """A Mosquitto with its default queue limit, and devices that say `ok` to every request."""
+
+    def answer(client, _user, message) -> None:
+        prefix, _, name = message.topic.partition("/request/")
+        asked = json.loads(message.payload)
+        if name == "label":
+            client.publish(f"{prefix}/label_request/{asked['exposure_id']}", b"", 1, retain=True)
+        response = {"status": "ok", "transaction": asked["transaction"]}
+        client.publish(f"{prefix}/response/{name}", json.dumps(response), 1)
+
+    with tempfile.TemporaryDirectory() as folder:
+        broker = Mosquitto(Path(folder))
+        broker.start("allow_anonymous true\nmax_queued_messages 1000")
+        try:
+            with fleet.Devices(broker.url) as devices:
+                devices.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                devices.client.on_message = answer
+                yield broker.url, devices, Path(folder)
+        finally:
+            broker.stop()
+
+
+def chatter(devices: fleet.Devices, names: list[str], stop: threading.Event) -> None:
+    start = time.monotonic()
+    for second in count():
+        for number, name in enumerate(names):
+            devices.say(name, "live", fleet.live(second), retain=False, qos=0)
+            if (second + number) % 10 == 0:
+                devices.say(name, "status", fleet.status(latest=fleet.result(100 + second)), qos=0)
+        if stop.wait(start + second + 1 - time.monotonic()):
+            return
+
+
+def browse(url: str, names: list[str]) -> dict[str, float]:
+    """The median time of each thing that a person does, at a phone's width."""
+    times: dict[str, list[float]] = {}
+
+    def timed(what: str, action: str, done: str) -> None:
+        script = f"""async () => {{
+            const start = performance.now(); {action};
+            do await new Promise(requestAnimationFrame); while (!({done}));
+            return performance.now() - start }}"""
+        times.setdefault(what, []).append(page.evaluate(script) / 1000)
+
+    rows, card = "document.querySelectorAll('#devices li').length", "$('#requests article')"
+    with fleet.browser() as browser:
+        for name in names[:5]:
+            page = browser.new_page(viewport={"width": 390, "height": 844})
+            page.add_init_script("$ = (selector) => document.querySelector(selector)")
+            page.goto(url)
+            timed("load", "", f"{rows} == {len(names)} && {card}")
+            times["load"][-1] = page.evaluate("performance.now()") / 1000
+            typed = f"$('#filter').value = '{name}'; $('#filter').oninput()"
+            timed("filter", typed, f"{rows} == 1")
+            timed("open a device", "$('#devices a').click()", f"$('#live-chart svg') && {card}")
+            tap = f"const first = {card}; first.querySelector('.choice').click()"
+            timed("tap to next request", tap, f"{card} != first")
+            page.close()
+    return {what: statistics.median(values) for what, values in times.items()}
+
+
+def main(size: int = 200) -> None:
+    names, stop, port = [f"nose-{n:04}" for n in range(size)], threading.Event(), free_port()
+    with simulated() as (url, devices, folder):
+        devices.add(names[0], ASKS)
+        for row in start_up(url):
+            print(f"{row.what}: {row.ours * 1e3:.0f} ms, {row.result:.2f} times {row.peer}")
+        for name in names[1:]:
+            devices.add(name, ASKS)
+        talking = threading.Thread(target=chatter, args=(devices, names, stop))
+        talking.start()
+        server = Process(["dashboard", "--mqtt", url, "--port", port], folder / "dashboard.log")
+        try:
+            status = [*ENOSE, "status", "--mqtt", url]
+            listed = len(subprocess.check_output(status).splitlines()) - 1
+            print(f"enose status lists {listed} of {size} in {run_time(*status) * 1e3:.0f} ms")
+            wait_for(lambda: "http" in server.output)
+            for what, took in browse(f"http://127.0.0.1:{port}/", names).items():
+                print(f"dashboard, {what}: {took * 1e3:.0f} ms")
+            process = psutil.Process(server.pid)
+            cpu, memory = process.cpu_percent(10), process.memory_info().rss / 2**20
+            print(f"dashboard server: {cpu:.1f}% of a core, {memory:.0f} MB")
+        finally:
+            stop.set()
+            talking.join()
+            server.terminate()
+            server.wait()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

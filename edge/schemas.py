@@ -1,0 +1,36 @@
+"""JSON Schemas of the MQTT payloads. `python -m edge.schemas docs/schemas` writes them."""
+
+import json
+import sys
+from pathlib import Path
+
+import msgspec
+
+from edge.fleet import MESSAGES
+from edge.messages import HistoryResponse, Response
+from edge.requests import REQUESTS
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def schemas() -> dict[str, str]:
+    """The text of each file, by its path: the topic's, under `enose/<id>/`."""
+    published = MESSAGES | {"response": Response, "response/history": HistoryResponse}
+    kinds = published | {f"request/{name}": kind for name, kind in REQUESTS.items()}
+    files = {}
+    for name, kind in kinds.items():
+        schema = msgspec.json.schema(kind)
+        if name in published:  # a device always sends every field, defaults included
+            for definition in schema["$defs"].values():
+                definition["required"] = list(definition["properties"])
+        root = schema["$defs"].pop(kind.__name__)
+        parts = {"$defs": schema["$defs"]} if schema["$defs"] else {}
+        files[f"{name}.json"] = json.dumps({"$schema": DIALECT, **root, **parts}, indent=2) + "\n"
+    return files
+
+
+if __name__ == "__main__":
+    for path, text in schemas().items():
+        target = Path(sys.argv[1], path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_text(text)

@@ -4,16 +4,15 @@ python -m benchmarks.kills
 """
 
 import json
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 from random import Random
 
+from benchmarks.workshop import workshop
 from edge.model import Model
 from edge.store.folder import owning
 from tests.device import Nose, board_for, calibrate
-from tests.support import Mosquitto, Process, wait_for
+from tests.support import Process, wait_for
 
 
 def survive_kills(url, folder, kills, seed):
@@ -68,13 +67,8 @@ def survive_kills(url, folder, kills, seed):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        broker = Mosquitto(Path(name))
-        broker.start()
-        try:
-            print(survive_kills(broker.url, Path(name), 200, 1))
-        finally:
-            broker.stop()
+    with workshop() as (folder, url):
+        print(survive_kills(url, folder, kills=200, seed=1))
 
 
 if __name__ == "__main__":

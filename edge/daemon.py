@@ -44,6 +44,7 @@ class Daemon:
         self._model = Model(store, config.learner)
         self._pipeline = Pipeline(self._model)
         self._port = Port(config, self._inbox, self._sense)
+        self._port.sensing.polarity = store.ledger.rig.polarity if store.ledger.rig else ()
         self._commands = Commands(self._pipeline, self._port.sensing)
         self._uplink = Uplink(config.id, config.mqtt, self._model, self._inbox, self._answer)
         self._age = clock.Age(store.ledger)

@@ -1,5 +1,6 @@
 """The rig that a model was taught on, and how a board or an exposure departs from it."""
 
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from typing import Self
@@ -61,6 +62,11 @@ class Rig(Struct):
             rig.absorb(Conditions.of(exposure))
         return rig
 
+    @property
+    def polarity(self) -> tuple[int, ...]:
+        """For each channel +1 if it mostly rose with gas, else -1. Empty until one is taught."""
+        return tuple(1 if votes >= 0 else -1 for votes in self.polarity_votes.values())
+
     def absorb(self, conditions: Conditions) -> None:
         """Widen what is normal to take in a taught exposure."""
         self.taught += 1
@@ -94,8 +100,7 @@ class Rig(Struct):
                 flags.append(flag)
         if hello and self.rate_hz and abs(hello.rate_hz / self.rate_hz - 1) > RATE_TOLERANCE:
             flags.append("rate_changed")
-        votes, signs = self.polarity_votes, conditions.polarity
-        if sum(sign * votes.get(c, 0) < 0 for c, sign in enumerate(signs)) > len(signs) / 2:
+        if sum(map(operator.mul, self.polarity, conditions.polarity)) < 0:
             flags.append("polarity_changed")
         return flags
 

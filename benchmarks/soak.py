@@ -1,0 +1,74 @@
+"""Ten lifetimes of exposures through the real daemon: its memory, its folder, and what it writes.
+
+python -m benchmarks.soak
+"""
+
+import json
+import math
+import threading
+from itertools import pairwise
+from random import Random
+
+from benchmarks.workshop import daemon, proc_field, resident_mb, workshop
+from calibration import Recognizer
+from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
+from edge.models import install
+from edge.playback import hello_of, play_signals
+from edge.rehearsal import playing_board
+from edge.rig import Rig
+from tests.support import Subscriber
+
+LIFETIME, LIFETIMES, LIFETIME_DAYS = 13_500, 10, 1095
+DAY = 288  # exposures, at one in five minutes
+AHEAD = 100  # how far the board may run ahead of the results
+PAGE = 4096
+
+
+def main():
+    array, random = SyntheticArray(rate_hz=2), Random(0)
+    rows, hello = array.rows(445), hello_of(array)
+    gases, room, done = [], threading.Semaphore(AHEAD), threading.Event()
+    written = []
+
+    def signals():
+        for _ in range(LIFETIME * LIFETIMES):
+            room.acquire()
+            gases.append(random.choice(array.gases))
+            yield array.signal(gases[-1], random.uniform(*PPM_RANGE))
+            array.age(LIFETIME_DAYS / LIFETIME)
+
+    def hear(_client, _user, message):
+        result = json.loads(message.payload)
+        number = result["exposure_id"]
+        room.release()
+        if result["label_requested"]:
+            label = json.dumps({"exposure_id": number, "gas": gases[number - 1]})
+            operator.client.publish("enose/nose/request/label", label, qos=1)
+        if number % DAY == 0:
+            written.append(proc_field(process.pid, "io", "wchar"))
+        if number % LIFETIME == 0:
+            size = sum(file.stat().st_size for file in state.iterdir()) / 1e6
+            memory = resident_mb(process.pid)
+            print(f"{number:7} exposures: {memory:.1f} MB resident, {size:.1f} MB in the folder")
+        if number == LIFETIME * LIFETIMES:
+            done.set()
+
+    with workshop() as (folder, url):
+        state = folder / "state"
+        install(state, Recognizer.fit(rows.features, rows.gases.tolist()), Rig.describe(hello, []))
+        with (
+            Subscriber(url, topic="enose/nose/classification") as operator,
+            playing_board((hello, play_signals(hello, signals())), math.inf) as port,
+        ):
+            operator.client.on_message = hear
+            with daemon(folder, url, port) as process:
+                while not done.wait(1):
+                    assert process.poll() is None, process.output
+        # Timers do not fire in a run this fast: add two good copies, and a page for each tally.
+        slow = 2 * (state / "last-good.db").stat().st_size + DAY * PAGE
+    days = [(after - before + slow) / 1e6 for before, after in pairwise(written)]
+    print(f"written in a day: {sum(days) / len(days):.1f} MB on average, {max(days):.1f} at most")
+
+
+if __name__ == "__main__":
+    main()

@@ -24,7 +24,7 @@ def recordings_in(folder: Path) -> list[Path]:
     ]
     if not paths:
         raise ValueError(
-            f"{folder} holds no <gas>/<recording>.csv: give the folder that has a folder for each gas"
+            f"{folder} holds no <gas>/<recording>.csv: give the one with a folder for each gas"
         )
     return paths
 

@@ -8,7 +8,6 @@ from calibration.signals.settings import SignalSettings
 from firmware_bridge.decoder import Decoder, WireFormat
 from firmware_bridge.samples import Block, Hello
 
-
 Event = Hello | Block | Onset | Rise | Exposure
 
 

@@ -1,4 +1,4 @@
-"""Gathers the labelled data that `enose calibrate` is given, and says how well it can be learned."""
+"""Gathers labelled data for `enose calibrate`, and says how well it can be learned."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

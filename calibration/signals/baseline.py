@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibration.signals.samples import Floats
 
@@ -25,12 +24,6 @@ def noise_of(recent: Floats) -> Floats:
     return median(np.abs(recent[2:] - 2 * recent[1:-1] + recent[:-2])) / (0.6745 * 6**0.5)
 
 
-def lively_in(quiet: Floats) -> NDArray[np.bool_]:
-    """Which sensors change on most samples, so that holding one value would be a fault."""
-    changes = (quiet[1:] != quiet[:-1]).sum(axis=0)
-    return np.asarray(changes > 0.7 * max(len(quiet), ENOUGH))
-
-
 @dataclass(frozen=True)
 class Baseline:
     """Each array is (channels,)."""
@@ -39,7 +32,7 @@ class Baseline:
     level: Floats
     slope: Floats  # a second; 0 unless it stands out from the noise
     noise: Floats
-    lively: NDArray[np.bool_]
+    flicker: Floats  # the noise in the clean-air readings alone
 
     @classmethod
     def measure(cls, quiet: Floats, recent: Floats, rate_hz: float) -> Self:
@@ -47,6 +40,6 @@ class Baseline:
         noise = noise_of(recent)
         half = max(1, len(quiet) // 2)
         moved = median(quiet[-half:]) - median(quiet[:half])
-        moved[np.abs(moved) < 6 * noise / half**0.5] = 0
+        moved[(np.abs(moved) < 6 * noise / half**0.5) | (len(recent) < ENOUGH)] = 0
         slope = moved * rate_hz / max(1, len(quiet) - half)
-        return cls(len(quiet) / rate_hz, median(quiet), slope, noise, lively_in(quiet))
+        return cls(len(quiet) / rate_hz, median(quiet), slope, noise, noise_of(quiet))

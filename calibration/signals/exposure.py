@@ -51,6 +51,7 @@ class Exposure:
     responded: bool = True  # False: a blank
     flags: tuple[str, ...] = ()  # "gap" (never learn from it), "unrecovered_baseline", ...
     faults: dict[int, str] = field(default_factory=dict)  # "dead", "stuck", "saturated", "noisy"
+    # The baseline, then evenly spaced samples.
     trace: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 0)))  # (<=64, channels)
     trace_time: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))  # s from onset
     trace_phase: NDArray[np.uint8] = field(default_factory=lambda: np.empty(0, np.uint8))

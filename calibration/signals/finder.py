@@ -51,7 +51,8 @@ _SENSOR_FIELDS = (
 _STATE_FIELDS = (
     # Fixed: a tick's samples and seconds, ticks to confirm a change and to be ready, the settings.
     *("size", "seconds", "confirm", "ready", "share", "purge", "longest", "direction", "either"),
-    *("filled", "mark", "steady", "trough"),
+    *("filled", "mark", "trough"),
+    "calm",  # ticks in a row with most sensors settled; past `ready`, the array is warm
     "recovery",  # seconds for which movement against the votes is still recovery
     "endless",  # whether the last exposure never ended
     *("age", "ticks", "grew"),  # ticks since the start, since the onset, and at the last growth
@@ -77,12 +78,20 @@ class Finder:
     @property
     def steady(self) -> bool:
         """Whether the array has settled since it was switched on."""
-        return bool(self._state["steady"][0])
+        return bool(self._state["calm"][0] >= self._state["ready"][0])
 
-    def expect(self, polarity: Sequence[int]) -> None:
+    def expect(self, polarity: Sequence[float]) -> None:
         """Until the next exposure, take movement against `polarity` for recovery."""
         if not self._state["direction"][0]:
             self._sensors["votes"], self._state["recovery"] = 3 * np.sign(polarity), np.inf
+
+    def restart(self) -> None:
+        """Learn the levels and thresholds afresh. What is left of an exposure is recovery."""
+        sensors, state = self._sensors, self._state
+        if state["mark"][0] != BASELINE:
+            self.expect(np.where(sensors["votes"], sensors["votes"], sensors["peak"]).tolist())
+        sensors["total"] = state["filled"] = state["age"] = state["calm"] = 0
+        state["mark"] = BASELINE
 
     def marks(self, values: Floats) -> NDArray[np.uint8]:
         marks = np.empty(len(values), np.uint8)
@@ -116,9 +125,13 @@ def _close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> Non
     for c in range(len(sensors)):
         sensor = sensors[c]
         mean = sensor.total / state.size
-        sensor.value, sensor.change, sensor.total = mean, mean - sensor.value, 0.0
+        change = 0.0 if fresh else mean - sensor.value
+        zigzag = min(abs(change), abs(sensor.change)) if change * sensor.change < 0 else 0.0
+        if state.mark == BASELINE and zigzag > sensor.threshold:  # noise has set in: catch up
+            sensor.spread = 1.3 * sensor.threshold / 6
+        sensor.value, sensor.change, sensor.total = mean, change, 0.0
         if fresh:
-            sensor.level, sensor.change = mean, 0.0
+            sensor.level = mean
         for k in range(len(points) - 1):
             points[k, c] = sample[c] if fresh else points[k + 1, c]
         points[-1, c] = sample[c]
@@ -169,10 +182,11 @@ def _wait(sensors: Any, state: Any, points: Floats, jumped: bool) -> None:
         away = sensor.value - sensor.level
         stepped = jumped and abs(_step(points, c)) > sensor.threshold / 3
         tail = ready and abs(away) > sensor.threshold / 3 and _is_recovery(sensor, state, away)
-        settled += abs(away) <= max(state.share * abs(sensor.level) / 2, 2 * sensor.jitter)
+        settled += abs(away) <= max(state.share * abs(sensor.level) / 2, 1.5 * sensor.jitter)
         if stepped or tail:
             sensor.level, away = sensor.value, 0.0
-        if ready and abs(away) > sensor.threshold:
+        faltered = sensor.change * np.sign(away) < -sensor.threshold
+        if ready and abs(away) > sensor.threshold and not faltered:
             sensor.run = math.copysign(1 + (abs(sensor.run) if sensor.run * away > 0 else 0), away)
         else:
             sensor.run = 0
@@ -180,10 +194,12 @@ def _wait(sensors: Any, state: Any, points: Floats, jumped: bool) -> None:
             departed += 1
             far |= abs(away) > 10 * sensor.threshold
         _track(sensor, state, away, abs(points[-1, c] - points[-2, c]))
-    if ready and 4 * settled >= 3 * len(sensors):
-        state.steady = True
-    if far or departed >= min(2, len(sensors)):
-        state.mark, state.steady, state.trough = SAMPLE, True, 1.0
+    if state.calm < state.ready or state.age * state.seconds < 30:  # a slow slope shows late
+        state.calm = state.calm + 1 if 2 * settled > len(sensors) and state.age > 2 else 0
+    # Cold sensors settle one after another, so until they have, an onset takes half the array.
+    needed = min(2, len(sensors)) if state.calm >= state.ready else len(sensors) / 2
+    if departed >= needed or (far and state.calm >= state.ready):
+        state.mark, state.calm, state.trough = SAMPLE, state.ready, 1.0
         state.ticks = state.grew = state.falling = state.half = state.low = state.again = 0
         for sensor in sensors:
             sensor.peak = sensor.noted_peak = sensor.run = 0
@@ -251,16 +267,14 @@ def _follow(sensors: Any, state: Any, jumped: bool) -> None:
         or state.falling * state.seconds >= 4 * state.purge
         or state.ticks * state.seconds >= state.longest
     ):
-        _end(sensors, state, jumped, held)
+        _end(sensors, state, jumped)
 
 
 @kernel
-def _end(sensors: Any, state: Any, jumped: bool, held: float) -> None:
+def _end(sensors: Any, state: Any, jumped: bool) -> None:
     endless = state.mark != PURGE and not jumped
-    # After a start in gas, it is clean air that looks like a sample. The signs of that are two
-    # in a row that never end, or a "purge" that goes well past where it began.
-    inverted = (endless and state.endless) or (held < -0.2 and not jumped)
-    vote = 0 if state.direction else -2 if inverted else 1
+    # After a start in gas it is clean air that looks like a sample, so two in a row never end.
+    vote = 0 if state.direction else -2 if endless and state.endless else 1
     state.mark, state.endless = BASELINE, endless
     state.recovery = np.inf if endless else state.longest
     for sensor in sensors:

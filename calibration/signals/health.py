@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.jit import kernel
-from calibration.signals.baseline import Baseline, lively_in, median, noise_of
+from calibration.signals.baseline import Baseline, median, noise_of
 from calibration.signals.samples import Floats
 
 Mask = NDArray[np.bool_]
@@ -46,8 +46,8 @@ class Health:
         self._rate_hz, self._threshold = rate_hz, threshold
         self._sensors = np.zeros(channels, _SENSOR)
         self._sensors["resolution"] = np.inf
-        self._lively = np.zeros(channels, bool)
-        self._usual_noise = np.full(channels, np.inf)
+        self._flicker = np.full(channels, np.nan)  # the usual noise in clean air
+        self._usual_noise = np.full(channels, np.nan)
         self._silent = np.zeros(channels, int)  # exposures in a row
         self._frozen = np.zeros(channels, bool)  # in the last exposure
         self._seen = self._onset = self._verdict = 0  # counts of samples
@@ -62,7 +62,7 @@ class Health:
     def begin(self, baseline: Baseline) -> None:
         self._sensors["start"] = self._sensors["value"]
         self._sensors["total"] = self._sensors["roughness"] = self._sensors["flat"] = 0
-        self._lively |= baseline.lively
+        _get_used_to(self._flicker, baseline.flicker, baseline.flicker > 0)
         self._onset = self._seen
 
     def judge(
@@ -81,16 +81,20 @@ class Health:
         wander = np.minimum(self._threshold * level, 1000 * np.maximum(noise, step))
         least = np.maximum(np.maximum(6 * noise, 2.5 * step), wander)
         moved = _responders(np.where(noisy | vanished, 0, change), least)
-        frozen, clipped = self._flatness(span, moved.any(), final)
+        frozen, clipped = self._flatness(span, bool(moved.any()), final)
 
         faint = np.maximum(np.maximum(5 * noise, step), wander / 10)
         offset = np.abs(self._sensors["total"] / max(self._count, 1) - baseline.level)
-        silent = (np.abs(change) <= faint) & (offset <= faint / 4) & ~noisy & ~frozen & moved.any()
+        silent = (np.abs(change) <= faint) & (offset <= faint / 2) & ~noisy & ~frozen & moved.any()
         streak = np.where(silent, self._silent + 1, 0) if moved.any() else self._silent
-        dead = vanished | (streak >= _SILENT_EXPOSURES) | (silent & (level <= faint))
+        dead = (
+            vanished
+            | (streak >= _SILENT_EXPOSURES)
+            | (silent & (level <= faint) & (offset <= faint / 3))
+        )
         if final:
             self._silent, self._frozen, self._verdict = streak, frozen | vanished, self._seen
-            self._get_used_to(noise, ~noisy & (noise > 0))
+            _get_used_to(self._usual_noise, noise, ~noisy & (noise > 0))
         return moved, self._name(dead, frozen, clipped, noisy)
 
     def between_exposures(self, recent: Floats) -> dict[int, str]:
@@ -98,26 +102,29 @@ class Health:
         if not len(recent):
             return {}
         unchanged = self._sensors["unchanged"]
-        lively = lively_in(recent)
+        noise = noise_of(recent)
+        lively = noise > self._sensors["resolution"]
         telling = self._lively | (lively.mean() >= 0.5) | _at_limit(recent[-1])
         frozen = unchanged >= np.where(telling, 60, 3600) * max(self._rate_hz, 0.5)
         frozen |= self._frozen & (unchanged > self._seen - self._verdict)
-        noisy = self._noisy(noise_of(recent), median(recent))
+        noisy = self._noisy(noise, median(recent))
         return self._name(self._silent >= _SILENT_EXPOSURES, frozen, np.zeros_like(noisy), noisy)
 
     @property
     def _count(self) -> int:
         return self._seen - self._onset
 
+    @property
+    def _lively(self) -> Mask:
+        """Sensors whose noise exceeds the converter's step, so that they cannot hold one value."""
+        return np.asarray(self._flicker > self._sensors["resolution"])
+
     def _noise_since_onset(self, baseline: Baseline, span: tuple[Floats, Floats]) -> Floats:
         """Noise that set in during the exposure shows as roughness comparable with the span."""
-        roughness = self._sensors["roughness"] / max(self._count, 1)
-        rough = (roughness > 0.15 * (span[0] - span[1])) & (self._count >= 20)
-        return np.where(rough, np.maximum(baseline.noise, roughness / 2), baseline.noise)
-
-    def _get_used_to(self, noise: Floats, healthy: Mask) -> None:
-        usual = np.where(np.isinf(self._usual_noise), noise, self._usual_noise)
-        self._usual_noise[healthy] = (usual + (noise - usual) / 4)[healthy]
+        roughness, count = self._sensors["roughness"], max(self._count, 1)
+        # Even a square pulse has a roughness of only four spans.
+        rough = roughness > max(4.5, 0.15 * count) * (span[0] - span[1])
+        return np.maximum(baseline.noise, rough * roughness / count / 2)
 
     def _vanished(self, noise: Floats) -> Mask:
         """Sensors that fell to zero during the exposure, and have stayed there."""
@@ -159,6 +166,11 @@ class Health:
             else:
                 faults[channel] = "saturated" if clipped[channel] else "noisy"
         return faults
+
+
+def _get_used_to(usual: Floats, latest: Floats, which: Mask) -> None:
+    """Update running averages, which are NaN until their first value."""
+    np.copyto(usual, np.where(np.isnan(usual), latest, 0.75 * usual + 0.25 * latest), where=which)
 
 
 def _responders(change: Floats, least: Floats) -> Mask:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from calibration.signals.baseline import Baseline, median
-from calibration.signals.exposure import PURGE, RISE_FEATURES, SAMPLE, Exposure, Rise
+from calibration.signals.exposure import BASELINE, PURGE, RISE_FEATURES, SAMPLE, Exposure, Rise
 from calibration.signals.features import Extractor
 from calibration.signals.health import Health, Mask
 from calibration.signals.samples import Floats, Samples, Trace
@@ -55,9 +55,9 @@ class Measurement:
             responded=bool(moved.any()),
             flags=tuple(sorted(self.flags)),
             faults=faults,
-            trace=trace.values,
-            trace_time=trace.time - trace.time[0],
-            trace_phase=phases,
+            trace=np.vstack([self.baseline.level, trace.values]),
+            trace_time=np.concatenate([[-1 / self._rate_hz], trace.time - trace.time[0]]),
+            trace_phase=np.concatenate([np.array([BASELINE], np.uint8), phases]),
             temperature=temperature,
             humidity=humidity,
             baseline_seconds=self.baseline.seconds,

@@ -1,4 +1,4 @@
-"""Samples on their way through the segmenter, and the three bounded buffers that hold some."""
+"""Samples on their way through the segmenter, and the two bounded buffers that hold some."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-TRACE_POINTS = 64
+TRACE_POINTS = 63  # the baseline makes 64
 
 
 @dataclass(slots=True)

@@ -58,7 +58,8 @@ class Segmenter:
         self._previous: Exposure | None = None
         self._commanded = False
         self._left = 0  # samples until the running phase is cut off
-        self._seen = self._quiet = 0  # samples in all, and since the last exposure
+        # Samples in all, before the board last started, and since the last exposure.
+        self._seen = self._started = self._quiet = 0
         self._time: float | None = None
         self._faults: tuple[int, dict[int, str]] = (0, {})
 
@@ -126,6 +127,7 @@ class Segmenter:
 
     def stop(self) -> None:
         """The sample has been taken away: follow the decay, then end the exposure."""
+        self._flush()
         if self._marked:
             raise ValueError("this rig's valves mark its exposures, so none can be stopped")
         if not self._running:
@@ -142,17 +144,18 @@ class Segmenter:
         return self._take_events()
 
     def interrupt(self) -> list[Event]:
-        """The link was lost: any running exposure is broken, and the baseline is stale."""
+        """The link was lost: any running exposure is broken, and the sensors may be cold again."""
         self._flush()
         if self._running:
             self._running.flags.add("gap")
             self._end()
-        self._quiet, self._time = 0, None
+        self._finder.restart()
+        self._quiet, self._time, self._started = 0, None, self._seen
         return self._take_events()
 
     @property
     def _warm(self) -> bool:
-        return self._seen >= self._settings.warm_up_seconds * self._rate_hz
+        return self._seen - self._started >= self._settings.warm_up_seconds * self._rate_hz
 
     @property
     def _recent(self) -> Floats:
@@ -167,7 +170,7 @@ class Segmenter:
 
     def _mend(self, values: Floats) -> Floats:
         """Replace each reading that is not a number by the last good one."""
-        values = np.require(values, np.float64, "CW")
+        values = np.require(values, np.float64, ["C", "W"])
         if not -_LARGEST < values.min() <= values.max() < _LARGEST:
             values = np.vstack([self._reading, values])
             rows = np.where(np.abs(values) < _LARGEST, np.arange(len(values))[:, None], 0)

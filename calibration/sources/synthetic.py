@@ -85,7 +85,9 @@ class SyntheticArray:
     def rows(self, n: int, days: float = 0.0) -> Rows:
         """The features of `n` random exposures, spread evenly over the next `days`."""
         gas = self._random.integers(len(GASES), size=n)
-        ppm = np.exp(self._random.uniform(*np.log(PPM_RANGE), n)).round(1)
+        ppm = np.exp(self._random.uniform(math.log(PPM_RANGE[0]), math.log(PPM_RANGE[1]), n)).round(
+            1
+        )
         age = self.days + np.linspace(0, days, n, endpoint=False)
         features = np.empty((n, 8 * self.channels))
         for start in range(0, n, _ROWS_AT_ONCE):

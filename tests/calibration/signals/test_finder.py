@@ -1,0 +1,170 @@
+"""Finding exposures with no valve marks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from calibration.signals.exposure import Exposure, Onset, Rise
+from calibration.sources.synthetic import SyntheticArray
+from tests.rigs import Rig, exposures_among
+
+CYCLE = (30, 1), (80, 0)
+RIGS = [
+    Rig(channels, rate, units, polarity, rise, 2.5 * rise, noise, seed)
+    for seed, (channels, rate, units, polarity, rise, noise) in enumerate(
+        [
+            (4, 1, "counts", "rising", 5, 0),
+            (4, 100, "counts", "falling", 1, 0.01),
+            (6, 10, "volts", "mixed", 3, 0.003),
+            (7, 1, "ohms", "falling", 5, 0.001),
+            (16, 25, "ohms", "mixed", 5, 0.01),
+            (64, 2, "volts", "rising", 2, 0.01),
+            (64, 20, "counts", "mixed", 5, 0.001),
+        ]
+    )
+]
+every_rig = pytest.mark.parametrize("rig", RIGS, ids=lambda r: f"{r.channels}x{r.rate}-{r.units}")
+
+
+@pytest.fixture(autouse=True)
+def reseed():
+    for rig in RIGS:
+        rig.__post_init__()
+
+
+def seconds(rig, length):
+    return np.arange(round(length * rig.rate))[:, None] / rig.rate
+
+
+@every_rig
+def test_found_exposures_match_marked_ones(rig):
+    values, marks = rig.signal((15, 0), *CYCLE * 3)
+    events = rig.segmenter().feed(values)
+    assert [type(event) for event in events] == [Onset, Rise, Exposure] * 3
+    for found, marked in zip(exposures_among(events), rig.exposures(values, marks), strict=True):
+        assert np.median(np.abs(found.features / marked.features - 1)) < 0.02
+        assert (found.polarity, found.flags, found.faults) == (tuple(rig.sign), (), {})
+
+
+@every_rig
+def test_the_rise_is_reported_once_level_and_before_the_purge(rig):
+    player = rig.segmenter()
+    values, _ = rig.signal((15, 0), (10 * rig.rise + 5, 1))
+    _, rise = player.feed(values)
+    change = values[-1] - values[0]
+    assert np.median(rise.features[::8] / change) == pytest.approx(1, abs=0.1)
+
+
+@every_rig
+@pytest.mark.parametrize("hump", [0, 1])
+def test_warm_up_gives_nothing_and_then_gas_is_found(rig, hump):
+    time = seconds(rig, 900)
+    cold = 2 * rig.size * (np.exp(-time / 60) - hump * np.exp(-time / 8))
+    values, player = rig.read(cold), rig.segmenter()
+    start = round(20 * rig.rate)
+    assert player.feed(values[:start]) == []
+    assert hump or player.segmenter.state == "warming_up"
+    assert player.feed(values[start:]) == []
+    assert player.segmenter.state == "baseline"
+    assert len(exposures_among(player.feed(rig.signal(*CYCLE)[0]))) == 1
+
+
+def test_a_board_that_comes_back_cold_gives_nothing():
+    rig = Rig()
+    player = rig.segmenter()
+    player.feed(rig.signal((600, 0))[0])
+    player.segmenter.interrupt()
+    time = seconds(rig, 900)
+    assert player.feed(rig.read(rig.size * (np.exp(-time / 60) - np.exp(-time / 8)))) == []
+
+
+@pytest.mark.parametrize(("units", "polarity"), [("counts", "rising"), ("ohms", "mixed")])
+def test_a_week_of_clean_air_gives_nothing(units, polarity):
+    rig = Rig(channels=4, rate=1, units=units, polarity=polarity)
+    time = seconds(rig, 7 * 86400)
+    swing = 1 + 0.2 * np.sin(2 * np.pi * time / 86400) + 0.01 * np.sin(2 * np.pi * time / 1200)
+    player = rig.segmenter()
+    assert player.feed(rig.read(np.zeros((len(time), 4)), swing)) == []
+    assert player.segmenter.faults == {}
+    assert len(exposures_among(player.feed(rig.signal(*CYCLE)[0]))) == 1
+
+
+def test_the_synthetic_arrays_week_of_clean_air_gives_nothing():
+    array, player = SyntheticArray(4, 1), Rig(4, 1).segmenter()
+    assert player.feed(array.clean_air(7 * 86400)) == []
+
+
+@every_rig
+def test_an_exposure_on_the_tail_of_another_is_found_and_flagged(rig):
+    slow = replace(rig, decay=20)
+    exposures = slow.exposures(slow.signal((15, 0), (30, 1), (25, 0), *CYCLE)[0])
+    assert [exposure.flags for exposure in exposures] == [(), ("unrecovered_baseline",)]
+
+
+@every_rig
+def test_incomplete_recovery_ends_the_exposure(rig):
+    exposures = rig.exposures(rig.signal((15, 0), (30, 1), (200, 0.4), (30, 1.5), (99, 0.4))[0])
+    assert [exposure.flags for exposure in exposures] == [(), ("unrecovered_baseline",)]
+
+
+def test_an_exposure_that_never_ends_is_reported_once_and_its_end_is_no_gas():
+    rig = Rig()
+    first, second = rig.exposures(rig.signal((15, 0), (20_000, 1), (200, 0), *CYCLE)[0])
+    assert (first.flags, second.flags) == (("never_ended",), ())
+    assert first.polarity == second.polarity == (1,) * 8
+
+
+def test_a_start_in_gas_is_understood_when_the_polarity_is_known():
+    rig = Rig()
+    values = rig.signal((90, 1), (100, 0), *CYCLE)[0][100:]
+    expectant = rig.segmenter()
+    expectant.segmenter.expect([1] * 8)
+    for found in exposures_among(expectant.feed(values)), rig.exposures(values, polarity="rising"):
+        assert [exposure.polarity for exposure in found] == [(1,) * 8]
+
+
+def test_a_start_in_gas_rights_itself_when_it_is_not():
+    rig = Rig()
+    values = rig.signal((90, 1), *[(1200, 0), (30, 1)] * 3, (100, 0))[0][100:]
+    exposures = rig.exposures(values)
+    assert [e.polarity for e in exposures if "never_ended" not in e.flags] == [(1,) * 8] * 2
+
+
+@pytest.mark.parametrize(("pause", "polarity"), [(1000, "auto"), (150, "either")])
+def test_a_gas_that_moves_the_array_the_other_way(pause, polarity):
+    rig = Rig()
+    values, _ = rig.signal((15, 0), *[(30, 1), (pause, 0), (30, -0.4), (pause, 0)] * 2)
+    exposures = rig.exposures(values, polarity=polarity)
+    assert [exposure.polarity[0] for exposure in exposures] == [1, -1, 1, -1]
+
+
+def test_one_sensor_alone_can_show_a_gas():
+    rig = Rig(channels=4)
+    rig.size = np.array([0, 0, 1, 0])
+    (exposure,) = rig.exposures(rig.signal((15, 0), *CYCLE)[0])
+    assert exposure.features[::8].argmax() == 2
+
+
+@every_rig
+def test_steps_spikes_and_a_pulled_plug_are_no_gas(rig):
+    values, _ = rig.signal((200, 0))
+    at = np.rint(np.array([30, 60, 90, 120, 150]) * rig.rate).astype(int) + 1
+    values[at[0]] *= 2
+    values[at[1] :] *= 1.5
+    values[at[2] :, 0] = 0
+    values[at[3] : at[4]] = 0
+    assert rig.exposures(values) == []
+
+
+def test_readings_repeated_faster_than_they_are_taken_are_not_steps():
+    values, _ = Rig(rate=1).signal((15, 0), *CYCLE * 2)
+    assert len(Rig(rate=10).exposures(values.repeat(10, axis=0))) == 2
+
+
+def test_a_join_between_recordings_ends_the_exposure_without_its_step():
+    rig = Rig(decay=100)
+    cut, whole = rig.signal((20, 0), (30, 1), (60, 0))[0], rig.signal((20, 0), *CYCLE)[0]
+    joined = rig.exposures(np.vstack([cut, whole]))
+    assert len(joined) == 2
+    assert joined[0].features == pytest.approx(rig.exposures(cut)[0].features)

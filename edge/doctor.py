@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, to_builtins
+from msgspec import Struct, structs, to_builtins
 from serial.tools.list_ports import comports
 
 from edge.broker import MqttSettings
@@ -50,6 +50,7 @@ class Board(Struct):
     garbled: bool = False  # as at the wrong baud rate
     protocol: str | None = None
     hello: Hello | None = None
+    wire: WireFormat | None = None  # how it was read
     valve_marks: bool = False
     readings: list[Reading] = []
     lost_frames: int = 0
@@ -113,7 +114,7 @@ def _listen(link: SerialLink, board: Board, wire: WireFormat, seconds: float) ->
     if board.hello and blocks:
         block = join(blocks)
         board.protocol, board.valve_marks = decoder.protocol, block.phase is not None
-        board.readings = _readings(board.hello, block)
+        board.readings, board.wire = _readings(board.hello, block), decoder.pinned()
     else:
         board.problem = decoder.problem or _explain(heard, board.garbled)
     return board
@@ -163,14 +164,13 @@ def check_broker(settings: MqttSettings) -> Broker:
 
 def suggest_config(config: Config, board: Board | None) -> str:
     """The given settings as TOML, with what was found out about the board."""
+    if board and board.wire:
+        config = structs.replace(config, wire=board.wire)
     table = _changed(to_builtins(config), to_builtins(Config()))
     table = {"id": config.id, "state_dir": "state"} | table
     table["mqtt"] = {"url": config.mqtt.url} | table.get("mqtt", {})
     if board:
         table |= {"port": board.port, "baud": board.baud}
-    if board and board.hello and board.protocol == "text":
-        found = {"protocol": "text", "rate_hz": board.hello.rate_hz}
-        table["wire"] = table.get("wire", {}) | found
     return _toml(table)
 
 

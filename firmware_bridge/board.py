@@ -49,7 +49,8 @@ class VirtualBoard:
         blocks = iter(blocks)
         if (first := next(blocks, None)) is None:
             return
-        self._greeting = encode_heading(hello, first) if text else encode_hello(hello)
+        # The newline ends any line that was cut short when the last reader left.
+        self._greeting = b"\n" + encode_heading(hello, first) if text else encode_hello(hello)
         per_second = hello.rate_hz * speed
         size = math.ceil(min(per_second * TICK, MAX_PIECE))
         pieces = (

@@ -124,6 +124,12 @@ def _role(name: str) -> str | None:
     return next((role for role, known in ROLE_NAMES.items() if bare in known.split()), None)
 
 
+def is_prose(words: Sequence[str]) -> bool:
+    """Whether words between spaces read more like a boot message than a header."""
+    plain = [w for w in words if len(w) > 1 and w.isalpha() and w.islower() and not _role(w)]
+    return 2 * len(plain) >= len(words) or any(map(str.isdigit, words))
+
+
 def escaped(name: str) -> str:
     """A sensor's name as a header must spell it, lest it be read as a role, number or formula."""
     return ESCAPE + name if _role(name) or not name[0].isalpha() else name

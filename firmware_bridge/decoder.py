@@ -39,6 +39,10 @@ class Decoder:
         self._timing_due = now + TIMING_INTERVAL
         return encode_timing(self._wire.valves)
 
+    def pinned(self) -> WireFormat:
+        """The config, with all that has been found out about a text board filled in."""
+        return (self.protocol == "text" and self._text.pinned()) or self._wire
+
     @property
     def protocol(self) -> str:
         return "binary" if self._binary.recognised or self._wire.protocol == "binary" else "text"

@@ -10,11 +10,19 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
-from firmware_bridge.columns import DAY, choose, seconds_per_tick, typical_step
+from firmware_bridge.columns import (
+    DAY,
+    SECONDS_IN,
+    choose,
+    is_prose,
+    seconds_per_tick,
+    typical_step,
+)
 from firmware_bridge.lines import Line, number, phase_number, time_of_day
 from firmware_bridge.samples import Block, Floats, Hello, Phase
-from firmware_bridge.settings import WireFormat
+from firmware_bridge.settings import Column, WireFormat
 
 DEFAULT_RATE_HZ = 1.0
 TICKS, PHASE, TEMPERATURE, HUMIDITY, SENSORS = range(5)  # positions in a record
@@ -38,7 +46,9 @@ def find_header(headings: Iterable[Line], row: Line) -> Line | None:
 
 
 def _holds_names(line: Line) -> bool:
-    """Unlike a line of units, or a damaged row. A sensor may go by its part number."""
+    """Unlike a message, units or a damaged row. A sensor may go by its part number."""
+    if line.separator == " " and is_prose(line.cells):
+        return False
     if all(UNIT.fullmatch(cell) for cell in line.cells):
         return False
     return all(cell.isdigit() or number(cell) is None for cell in line.cells)
@@ -88,6 +98,18 @@ class Table:
     @property
     def hello(self) -> Hello:
         return replace(self._hello, rate_hz=self.rate_hz) if self.rate_hz else self._hello
+
+    def pinned(self) -> WireFormat:
+        """The config that reads these rows in this way with no guessing, even without a header."""
+        keys: Sequence[Column] = self.first.names or range(1, len(self._names) + 1)
+        units = (unit for unit, seconds in SECONDS_IN.items() if seconds == self._tick_seconds)
+        return structs.replace(
+            self._wire,
+            rate_hz=self.hello.rate_hz,
+            sensors=tuple(keys[at] for at in self.columns.sensors),
+            time_units=next(units, None),
+            **{role: keys[at] for role, at in self._roles.items()},
+        )
 
     def _cells(self, line: Line) -> list[str]:
         """The line's cells, in the order of the table's columns."""

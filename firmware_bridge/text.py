@@ -65,6 +65,9 @@ class TextDecoder:
         events, self._events = self._events, []
         return events
 
+    def pinned(self) -> WireFormat | None:
+        return self._table.pinned() if self._table else None
+
     def _take_plain(self, texts: list[str]) -> bool:
         if self._table is None or self._waiting or max(map(len, texts)) > MAX_LINE:
             return False

@@ -16,12 +16,12 @@ from calibration.sources.synthetic import GASES, PPM_RANGE, SyntheticArray
 from calibration.sources.uci import read_uci
 from edge import playback
 from edge.config import load_config
+from edge.recordings import SUFFIXES
 from edge.terminal import plain
 from firmware_bridge.board import VirtualBoard
 from firmware_bridge.samples import MAX_CHANNELS, Block
 
 BATCH = ".dat"
-RECORDINGS = (".csv", ".tsv", ".txt", ".log", ".jsonl")
 
 
 def _speed(_context: click.Context, _option: click.Parameter, text: str) -> float:
@@ -112,11 +112,11 @@ def _files_in(source: Path) -> list[Path]:
     files = [
         file
         for file in source.rglob("*")
-        if file.suffix.lower() in (BATCH, *RECORDINGS)
-        and not any(part.startswith(".") for part in file.relative_to(source).parts)
+        if file.suffix.lower() in (BATCH, *SUFFIXES)
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(source).parts)
     ]
     if not files:
-        raise ValueError(f"{source} holds no {BATCH} files or recordings ({', '.join(RECORDINGS)})")
+        raise ValueError(f"{source} holds no {BATCH} files or recordings ({', '.join(SUFFIXES)})")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 

@@ -93,6 +93,7 @@ def test_it_finds_a_text_boards_speed_and_prints_a_config_that_loads(tmp_path, b
     assert "always 0" in mq3["note"]
     config.write_text(report["config"])
     loaded = load_config(config)
+    assert (loaded.wire.time, loaded.wire.sensors) == ("millis", ("MQ2", "MQ3"))
     assert (loaded.id, loaded.port, loaded.baud, loaded.mqtt.url) == (
         "lab",
         found.path,

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.decoder import Decoder, WireFormat
-from firmware_bridge.frames import Kind, encode_frame, encode_hello, encode_samples, encode_timing
+from firmware_bridge.frames import Kind, encode_frame, encode_samples, encode_timing
 from firmware_bridge.samples import Block, Hello, default_names
 from firmware_bridge.settings import Valves
 from tests.firmware_bridge.support import HELLO, assert_same, decode, encoded, signal

@@ -61,11 +61,11 @@ def plain_open(port):
     return subprocess.run([sys.executable, "-c", PLAIN_OPEN, port.resolve()]).returncode
 
 
-def first_events(link):
+def first_block(link):
+    """The one after the hello. A reader that is back at once may get some bare rows before it."""
     decoder, events = Decoder(WireFormat()), []
-    while len(events) < 2:
-        events += decoder.feed(link.read(), 0.0)
-    return events
+    wait_for(lambda: events.extend(decoder.feed(link.read(), 0.0)) or HELLO in events[:-1], 30)
+    return events[events.index(HELLO) + 1]
 
 
 @both_protocols
@@ -100,9 +100,7 @@ def test_a_reader_that_returns_is_greeted_again(port, speed, text):
         times = []
         for _ in range(2):
             with SerialLink(port) as link:
-                hello, block, *_ = first_events(link)
-            assert hello == HELLO
-            times.append(block.time[0])
+                times.append(first_block(link).time[0])
     assert times[0] == 0 < times[1]
 
 
@@ -152,7 +150,11 @@ def test_a_link_left_by_a_killed_board_is_replaced(port):
 def test_opening_and_reading_send_the_board_nothing():
     master, slave = os.openpty()
     os.set_blocking(master, False)
-    with SerialLink(os.ttyname(slave)) as link, open(master, "r+b", 0) as board, open(slave):
+    with (
+        SerialLink(os.ttyname(slave)) as link,
+        os.fdopen(master, "r+b", 0) as board,
+        os.fdopen(slave),
+    ):
         board.write(b"1,2,3\n")
         assert wait_for(link.read) == b"1,2,3\n"
         assert board.read(100) is None

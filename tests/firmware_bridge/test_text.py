@@ -80,6 +80,16 @@ def test_columns_are_known_by_name_in_any_case():
     assert (got.temperature[0], got.humidity[0]) == (21.5, 40)
 
 
+def test_a_pinned_config_reads_the_same_when_the_header_was_missed():
+    def row(n, cells):
+        return ",".join([str(50 * n), "21.5", *cells, "1013"])
+
+    decoder, _, expected = decode(lines(row, f"millis,temp,{','.join(NAMES)},pressure"))
+    assert decoder.pinned().sensors == (3, 4, 5, 6)
+    _, got = Decoder(decoder.pinned()).feed(BOOT + lines(row), 0.0)
+    assert_same(got, expected)
+
+
 JITTER = np.random.default_rng(0).integers(0, 30, 60).cumsum()
 
 
@@ -176,6 +186,11 @@ def test_bad_lines_are_skipped_and_counted(chunk):
 
 def test_a_line_cut_by_opening_the_port_is_dropped():
     assert decode(b"12,620,730\n" + b"512,620,730\n" * 20)[2].values[:, 0].tolist() == [512] * 20
+
+
+@pytest.mark.parametrize("message", ["Waiting for the heater", "Ready in 20 s"])
+def test_a_message_with_a_word_for_each_column_is_not_a_header(message):
+    assert decode(lines(DIALECTS["space"][0], message))[1][0].channels == default_names(4)
 
 
 def test_noise_before_the_header_does_not_hide_it():

@@ -100,7 +100,7 @@ install_files() {
     [ -e "$root/etc/enose/enose.toml" ] ||
         install -D -m 644 "$here/enose.toml" "$root/etc/enose/enose.toml"
     mkdir -p "$root/usr/local/bin"
-    ln -sfn ../../../opt/enose/current/bin/enose "$root/usr/local/bin/enose"
+    ln -sfn "$home/current/bin/enose" "$root/usr/local/bin/enose"
 }
 
 # The release before this one is kept, to go back to.

@@ -12,7 +12,7 @@ import msgspec
 
 from calibration.signals.exposure import Exposure, Onset, Rise
 from calibration.signals.segmenter import Event
-from edge import clock, home_assistant, topics
+from edge import clock, home_assistant, memory, topics
 from edge.commands import Commands
 from edge.config import Config
 from edge.inbox import Inbox
@@ -97,6 +97,7 @@ class Daemon:
         self._port.check(now)
         self._store.maintain(now)
         self._publish_live()
+        memory.give_back()
         self._publish_status()
 
     def _finish(self) -> None:
@@ -157,9 +158,9 @@ class Daemon:
         if status == self._status and not self._uplink.forgot_retained:
             return
         status.time, self._status = clock.now(), status
-        if self._config.home_assistant:
-            self._uplink.retain(*home_assistant.discovery(self._config.id, status))
         self._uplink.retain(self._topic("status"), msgspec.json.encode(status))
+        if self._config.home_assistant:  # second, or its gas could outlive the list of gases
+            self._uplink.retain(*home_assistant.discovery(self._config.id, status))
         self._uplink.retain(self._topic("availability"), b"online")
 
     def _problems(self) -> list[str]:

@@ -4,10 +4,8 @@ run this, on the one thread that owns the model.
 
 import time
 
-import numpy as np
-
 from calibration.learning.result import Result
-from calibration.signals.exposure import FEATURES_PER_SENSOR, RISE_FEATURES, Exposure, Rise
+from calibration.signals.exposure import Exposure, Rise
 from edge import clock, teaching, verdict
 from edge.messages import BACKGROUND, Classification, Provisional, same_gas
 from edge.model import Model
@@ -60,13 +58,12 @@ class Pipeline:
     def provisional(self, rise: Rise) -> Provisional | None:
         """The early answer, if there is a gas to name."""
         recognizer, channels = self.model.recognizer, len(self.channels)
-        broken = verdict.unusable(rise.faults, channels)
-        if not recognizer or not self.model.gases or self.mismatch or verdict.mostly(broken):
+        if not recognizer or not self.model.gases or self.mismatch:
             return None
-        missing = np.tile(np.arange(FEATURES_PER_SENSOR) >= RISE_FEATURES, channels)
-        result = recognizer.classify(
-            rise.features, missing=missing if broken is None else missing | broken
-        )
+        if verdict.mostly_broken(rise.faults, channels):
+            return None
+        missing = verdict.unusable(rise.faults, channels, decayed=False)
+        result = recognizer.classify(rise.features, missing=missing)
         if result.gas is None or same_gas(result.gas, BACKGROUND):
             return None
         return Provisional(
@@ -140,7 +137,8 @@ class Pipeline:
         message.flags += ledger.rig.flags(self.hello, conditions)
         if ledger.standards_to_pass:
             message.flags.append("unverified")
-        missing = verdict.unusable(faults, len(exposure.baseline))
+        decayed = "never_ended" not in exposure.flags
+        missing = verdict.unusable(faults, len(exposure.baseline), decayed)
         if learn:
             result = self.model.call(
                 "observe",

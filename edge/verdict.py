@@ -4,24 +4,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.learning.result import Result
-from calibration.signals.exposure import FEATURES_PER_SENSOR, Exposure
+from calibration.signals.exposure import FEATURES_PER_SENSOR, RISE_FEATURES, Exposure
 from edge.messages import BACKGROUND, Classification, LabelRequest, Outcome, Trace, same_gas
 
 
-def unusable(faults: dict[int, str], channels: int) -> NDArray[np.bool_] | None:
-    """Which features to do without, if any. A saturated sensor still says something."""
-    broken = [channel for channel, fault in faults.items() if fault != "saturated"]
-    return np.isin(range(channels), broken).repeat(FEATURES_PER_SENSOR) if broken else None
+def unusable(faults: dict[int, str], channels: int, decayed: bool) -> NDArray[np.bool_] | None:
+    """Which features to do without, if any: those of broken sensors, and of a decay not seen."""
+    broken = _broken(faults)
+    if decayed and not broken:
+        return None
+    missing = np.zeros((channels, FEATURES_PER_SENSOR), bool)
+    missing[:, RISE_FEATURES:] = not decayed
+    missing[broken] = True
+    return missing.ravel()
 
 
-def mostly(missing: NDArray[np.bool_] | None) -> bool:
-    return missing is not None and bool(missing.mean() > 0.5)
+def mostly_broken(faults: dict[int, str], channels: int) -> bool:
+    return len(_broken(faults)) > channels / 2
 
 
 def screen(exposure: Exposure, faults: dict[int, str]) -> Outcome | None:
     """The outcome of an exposure that must not reach the learner, or None if it may."""
     channels = len(exposure.baseline)
-    if "gap" in exposure.flags or mostly(unusable(faults, channels)):
+    if "gap" in exposure.flags or mostly_broken(faults, channels):
         return "fault"
     if not exposure.responded:
         return "fault" if len(faults) > channels / 2 else "no_response"
@@ -70,6 +75,11 @@ def label_request(
 
 def significant(value: float, digits: int = 6) -> float:
     return float(f"{value:.{digits}g}")
+
+
+def _broken(faults: dict[int, str]) -> list[int]:
+    """A saturated sensor still says something."""
+    return [channel for channel, fault in faults.items() if fault != "saturated"]
 
 
 def _rounded(scores: dict[str, float]) -> dict[str, float]:

@@ -40,6 +40,13 @@ def test_a_bad_channel_is_named_and_its_features_do_not_count(desk):
     assert result.scores == desk.pipeline.preview(exposure).scores != {}
 
 
+def test_an_exposure_that_never_ended_is_judged_by_its_rise(desk):
+    exposure = exposure_of(desk.array, "toluene")
+    exposure.features.reshape(-1, 8)[:, 5:] = 0
+    result = desk.pipeline.process(replace(exposure, flags=("never_ended",)))
+    assert (result.gas, result.flags) == ("toluene", ["never_ended"])
+
+
 def test_a_disconnected_array_gives_no_gas(desk):
     result = process(desk, faults=dict.fromkeys(range(3), "dead"))
     assert (result.outcome, result.best_guess) == ("fault", None)

@@ -16,7 +16,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Examples
+from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
@@ -107,6 +107,8 @@ class DuOsElm(OsElm):
         self.model.fade(factor)
         self._ridge_left *= factor
         if self._ridge_left < self.LEAST_RIDGE:
+            # Fading magnifies any asymmetry that rounding has left, which storing afresh removes.
+            self.model.assign(self.model.inverse_gram(), self.model.output_weights.copy())
             lost = RIDGE * (1 - self._ridge_left)
             self.model.update(np.eye(self.model.size), self._prior, lost)
             self._ridge_left = 1.0
@@ -141,10 +143,13 @@ class SequentialLearner:
         # Policies expect leverage on the default learner's scale, whose labels weigh 30.
         return self._elm.model.assess(self._hidden.one(inputs), scores) / 30
 
-    def notice(self, inputs: Floats, exposure_id: int, asked: bool) -> None:
+    def unchecked(self, gas: int) -> bool:
+        return False
+
+    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
         pass
 
-    def learn(self, examples: Examples, noticed: bool) -> None:
+    def learn(self, examples: Examples, exposure_id: int) -> None:
         self._elm.learn(self._hidden.one(examples.inputs[-1]), self._targets[examples.gases[-1]])
 
     def healthy(self, examples: Examples) -> bool:

@@ -22,3 +22,8 @@ def part(state: State, name: str) -> State:
     """One part's state, out of what `nest` made."""
     prefix = f"{name}."
     return {key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)}
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """(n, m), between the rows of `a` (n, d) and those of `b` (m, d)."""
+    return np.asarray(np.vecdot(a, a)[:, None] - 2 * a @ b.T + np.vecdot(b, b))

@@ -1,7 +1,7 @@
 """How many labels may be asked for: a token bucket.
 
 It fills with each exposure and, since sensors drift by the calendar, with the time that passes,
-whichever gives more. A clock that jumps forward fills it once, and one that jumps back adds nothing.
+whichever gives more. A clock that jumps forward fills it once; one that jumps back adds nothing.
 """
 
 import math

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,11 +22,20 @@ def numbers(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name} must be an array of numbers: {error}") from error
 
 
+def feature_count(count: int) -> int:
+    if not 1 <= count <= MAX_FEATURES:
+        raise ValueError(f"an exposure must have 1 to {MAX_FEATURES} features, not {count}")
+    return count
+
+
 def feature_table(features: ArrayLike) -> Floats:
     table = numbers(features, "features")
     if table.ndim != 2:
         raise ValueError(f"features must have one row for each exposure, not shape {table.shape}")
-    for row in np.flatnonzero(~(np.abs(table) <= LARGEST).all(axis=1))[:1]:
+    feature_count(table.shape[1])
+    in_range = (np.abs(table) <= LARGEST).all(axis=1)
+    if not in_range.all():
+        row = in_range.argmin()
         raise ValueError(f"row {row}: {bad_feature(table[row])}")
     return table
 
@@ -51,12 +61,20 @@ def concentrations(ppm: ArrayLike | None, count: int) -> Floats:
     values = np.full(count, math.nan) if ppm is None else numbers(ppm, "ppm")
     if values.shape != (count,):
         raise ValueError(f"ppm must have {count} values, one for each label")
-    for value in values[(values <= 0) | (values > LARGEST)][:1]:
-        raise ValueError(f"ppm must be a finite number above 0, not {value}; or leave it out")
+    bad = values[(values <= 0) | (values > LARGEST)]
+    if len(bad):
+        raise ValueError(f"ppm must be a finite number above 0, not {bad[0]}; or leave it out")
     return values
 
 
-def exposure_id(value: int, first: int = 0) -> int:
+def seconds(time: float) -> float:
+    with suppress(TypeError, OverflowError):
+        if math.isfinite(time):
+            return float(time)
+    raise ValueError(f"time must be a finite number of seconds, not {time!r}")
+
+
+def exposure_id(value: int, first: int = 1) -> int:
     try:
         number = operator.index(value)
     except TypeError:

@@ -5,11 +5,11 @@ or in the spaces around them are one gas, so a phone's automatic capital does no
 """
 
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from calibration.learning.arrays import State
+from calibration.learning.arrays import Ints, State
 
 MAX_NAME_LENGTH = 64
 
@@ -59,6 +59,11 @@ class Gases:
             gas = min(set(range(self._capacity)) - set(self.names))
             self.names[gas] = checked_name(name)
         return gas
+
+    def admit_all(self, names: Iterable[str]) -> Ints:
+        spellings = [checked_name(name) for name in names]
+        ids = {name: self.admit(name) for name in dict.fromkeys(spellings)}
+        return np.array([ids[name] for name in spellings], np.int64)
 
     def rename(self, old: str, new: str) -> None:
         gas = self.id_of(old)

@@ -1,12 +1,14 @@
 """What the Recognizer asks of a learner and of a label policy.
 
-Both are built as `Class(n_features, options)`, take all their memory then, and are deterministic.
-They see only `inputs`: an exposure's features after scaling, (d,), finite, and near zero mean and
-unit variance over the examples. That array is reused, so copy what must be kept. A gas is an id
-below `options.max_gases`. After `restore(state())` a new object must behave exactly like the old.
+Both are built as `Class(n_features, options)` and are deterministic. They see only `inputs`: an
+exposure's features after scaling, (d,), finite, and near zero mean and unit variance over the
+examples. That array is reused, so copy what must be kept. A gas is an id below `options.max_gases`.
+After `restore(state())` a new object must behave exactly like the old.
 """
 
 from typing import NamedTuple, Protocol
+
+import msgspec
 
 from calibration.learning.arrays import Floats, Ints, State
 
@@ -16,18 +18,21 @@ class Examples(NamedTuple):
 
     inputs: Floats  # (n, d)
     gases: Ints  # (n,)
-    exposure_ids: Ints  # (n,), -1 for calibration rows
-    ppm: Floats  # (n,), NaN where unknown
     source: int
 
 
-class Evidence(NamedTuple):
+class Evidence(msgspec.Struct, gc=False):
     """What the model makes of one exposure."""
 
     inputs: Floats
-    margin: float  # the best score less the second best
+    scores: list[float]  # by gas id
+    gas: int  # the best guess
     leverage: float  # h K⁻¹ hᵀ
+    certainty: float  # how clearly that gas wins, in standard errors
+    novelty: float  # the leverage over a typical exposure's
     unknown: bool  # unlike anything taught
+    examples: int  # labelled examples of that gas
+    unchecked: bool  # the learner has moved that gas far on its own, and wants a label
 
 
 class Learner(Protocol):
@@ -40,11 +45,14 @@ class Learner(Protocol):
         Returns the leverage, which is positive. Changes nothing.
         """
 
-    def notice(self, inputs: Floats, exposure_id: int, asked: bool) -> None:
+    def unchecked(self, gas: int) -> bool:
+        """Whether so much has been learned of `gas` without labels that it needs a spot check."""
+
+    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
         """The exposure just assessed has no label yet; `asked` says whether one was requested."""
 
-    def learn(self, examples: Examples, noticed: bool) -> None:
-        """The last example is new; `noticed` says whether `notice` saw it since `rebuild`."""
+    def learn(self, examples: Examples, exposure_id: int) -> None:
+        """The last example is new. It may never have been noticed, or not since `rebuild`."""
 
     def healthy(self, examples: Examples) -> bool:
         """Whether rounding has left the model sound. If not, it is rebuilt. Changes nothing."""

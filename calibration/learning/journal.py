@@ -1,7 +1,7 @@
 """Every labelled exposure as raw features: the truth, of which the model is a cache.
 
 The calibration rows come first and stay. Taught labels follow, oldest first, up to a bound. Past it
-the oldest label of the gas that has most makes room, so a rare gas is never crowded out.
+the oldest labels of the gases that have most make room, so a rare gas is never crowded out.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from calibration.learning.arrays import Bools, Floats, Ints, State
 from calibration.learning.interfaces import Examples
 
 CALIBRATION = -1  # in place of an exposure id
+DROPPED_AT_ONCE = 100  # since the model must be rebuilt each time
 
 
 class Journal:
@@ -43,20 +44,30 @@ class Journal:
         return self._exposure_ids[: self._count]
 
     def examples(self) -> Examples:
-        return Examples(self.inputs, self.gases, self.exposure_ids, self.ppm, self.source)
+        return Examples(self.inputs, self.gases, self.source)
 
     def find(self, exposure_id: int) -> int | None:
         """The row that holds this exposure's label."""
         rows = np.flatnonzero(self.exposure_ids[self.source :] == exposure_id)
         return self.source + int(rows[0]) if len(rows) else None
 
-    def add(self, exposure_id: int, features: Floats, gas: int, ppm: float) -> None:
-        if self._count - self.source == self._max_labels:
+    def add(self, exposure_id: int, features: Floats, gas: int, ppm: float) -> bool:
+        """Returns whether old labels were dropped to make room."""
+        full = self._count - self.source == self._max_labels
+        if full:
             self._make_room()
         row = self._count
         self._features[row], self._gases[row] = features, gas
         self._ppm[row], self._exposure_ids[row] = ppm, exposure_id
         self._count += 1
+        return full
+
+    def correct(self, row: int, gas: int, ppm: float) -> bool:
+        """Returns whether anything changed. The same gas with no ppm keeps the ppm it had."""
+        changed = gas != self._gases[row] or (ppm > 0 and ppm != self._ppm[row])
+        if changed:
+            self._gases[row], self._ppm[row] = gas, ppm
+        return bool(changed)
 
     def remove(self, rows: Bools) -> None:
         """Drop the rows marked in `rows` (n,)."""
@@ -87,6 +98,9 @@ class Journal:
         self.ppm[:], self.exposure_ids[:] = ppm, exposure_ids
 
     def _make_room(self) -> None:
-        taught = self.gases[self.source :]
-        oldest = self.source + np.argmax(taught == np.bincount(taught).argmax())
-        self.remove(np.arange(self._count) == oldest)
+        dropped = np.zeros(self._count, bool)
+        for _ in range(DROPPED_AT_ONCE):
+            rows = self.source + np.flatnonzero(~dropped[self.source :])
+            gases = self._gases[rows]
+            dropped[rows[np.argmax(gases == np.bincount(gases).argmax())]] = True
+        self.remove(dropped)

@@ -7,8 +7,8 @@ The symmetric inverse K⁻¹ is kept as `half + halfᵀ − Σ step · u uᵀ`:
 - The vectors u, the first `count` rows of `held`, are updates that have been held back. An update
   then only reads the matrix, and `apply_held` writes many updates in one pass.
 
-`size` is the part in use, a multiple of TILE; vectors are padded with zeros up to it. The loops take
-four rows at a time, which keeps their running sums in registers.
+`size` is the part in use, a multiple of TILE; vectors are padded with zeros up to it. The loops
+take four rows at a time, which keeps their running sums in registers.
 """
 
 import math
@@ -34,9 +34,12 @@ def _add(total: Floats, factor: float, vector: Floats, size: int) -> None:
 
 
 @vector_kernel
-def _multiply(half: Floats, size: int, rows: Floats, products: Floats, count: int) -> None:
+def _multiply(
+    half: Floats, size: int, rows: Floats, products: Floats, count: int, backwards: bool
+) -> None:
     """products[k] += (half + halfᵀ) rows[k], for k < count."""
-    for i in range(0, size, 4):
+    for step in range(0, size, 4):
+        i = size - 4 - step if backwards else step
         end = i // TILE * TILE + TILE
         a0, a1, a2, a3 = half[i], half[i + 1], half[i + 2], half[i + 3]
         for k in range(count):
@@ -56,28 +59,41 @@ def _multiply(half: Floats, size: int, rows: Floats, products: Floats, count: in
 
 
 @vector_kernel
-def apply_held(half: Floats, size: int, held: Floats, steps: Floats, count: int) -> None:
-    """Write the held-back updates into `half`, and clear them."""
-    for i in range(0, size, 2):
-        end = i // TILE * TILE + TILE
-        a, b = half[i], half[i + 1]
-        for j in range(end - TILE, end):
-            a[j] *= 2.0
-            b[j] *= 2.0
-        for k in range(0, count, 4):
+def _factors(held: Floats, steps: Floats, k: int, i: int) -> tuple[float, float, float, float]:
+    """How much of each of the updates k to k + 3 row i loses."""
+    return (
+        steps[k] * held[k, i],
+        steps[k + 1] * held[k + 1, i],
+        steps[k + 2] * held[k + 2, i],
+        steps[k + 3] * held[k + 3, i],
+    )
+
+
+@vector_kernel
+def _scale_diagonal_tiles(half: Floats, size: int, factor: float) -> None:
+    for i in range(size):
+        tile = half[i, i // TILE * TILE :]
+        for j in range(TILE):
+            tile[j] *= factor
+
+
+@vector_kernel
+def apply_held(half: Floats, size: int, held: Floats, steps: Floats) -> None:
+    """Write a full set of held-back updates into `half`."""
+    _scale_diagonal_tiles(half, size, 2.0)
+    for i in range(0, size, 4):
+        a0, a1, a2, a3 = half[i], half[i + 1], half[i + 2], half[i + 3]
+        for k in range(0, len(held), 4):
             u0, u1, u2, u3 = held[k], held[k + 1], held[k + 2], held[k + 3]
-            s0, s1, s2, s3 = steps[k], steps[k + 1], steps[k + 2], steps[k + 3]
-            a0, a1, a2, a3 = s0 * u0[i], s1 * u1[i], s2 * u2[i], s3 * u3[i]
-            b0, b1, b2, b3 = s0 * u0[i + 1], s1 * u1[i + 1], s2 * u2[i + 1], s3 * u3[i + 1]
-            for j in range(end):
+            f0, f1 = _factors(held, steps, k, i), _factors(held, steps, k, i + 1)
+            f2, f3 = _factors(held, steps, k, i + 2), _factors(held, steps, k, i + 3)
+            for j in range(i // TILE * TILE + TILE):
                 v0, v1, v2, v3 = u0[j], u1[j], u2[j], u3[j]
-                a[j] -= a0 * v0 + a1 * v1 + a2 * v2 + a3 * v3
-                b[j] -= b0 * v0 + b1 * v1 + b2 * v2 + b3 * v3
-        for j in range(end - TILE, end):
-            a[j] *= 0.5
-            b[j] *= 0.5
-    for k in range(count):
-        steps[k] = 0.0
+                a0[j] -= f0[0] * v0 + f0[1] * v1 + f0[2] * v2 + f0[3] * v3
+                a1[j] -= f1[0] * v0 + f1[1] * v1 + f1[2] * v2 + f1[3] * v3
+                a2[j] -= f2[0] * v0 + f2[1] * v1 + f2[2] * v2 + f2[3] * v3
+                a3[j] -= f3[0] * v0 + f3[1] * v1 + f3[2] * v2 + f3[3] * v3
+    _scale_diagonal_tiles(half, size, 0.5)
 
 
 @vector_kernel
@@ -103,7 +119,8 @@ def absorb(
                 padded[k, j] = rows[done + k, j]
             for j in range(size):
                 held[count + k, j] = 0.0
-        _multiply(half, size, padded, held[count:], block)
+        # Turning round for each update starts it on the rows that the last one left in the cache.
+        _multiply(half, size, padded, held[count:], block, count % 2 == 1)
         for k in range(block):
             row, gain, weight = padded[k], held[count], weights[done]
             for earlier in range(count):
@@ -119,7 +136,7 @@ def absorb(
             count += 1
             done += 1
         if count == len(held):
-            apply_held(half, size, held, steps, count)
+            apply_held(half, size, held, steps)
             count = 0
     return count
 

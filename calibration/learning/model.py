@@ -4,19 +4,28 @@ A new label is one cheap update. Any other change to the journal, a scale that t
 outgrown, and a learner that has lost its numerical health are all met the same way: by rebuilding.
 """
 
+import logging
 import math
 
 import numpy as np
 
 from calibration.learning import checks
-from calibration.learning.arrays import Bools, Floats, State, nest, part
+from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
+from calibration.learning.certainty import certainty
 from calibration.learning.choices import LEARNERS
+from calibration.learning.concentration import Concentration
+from calibration.learning.drift import DriftGauge
 from calibration.learning.gaps import GapFiller
+from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.journal import Journal
+from calibration.learning.novelty import UNKNOWN_ABOVE, WINDOW, Novelty
 from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 
-RESCALE_GROWTH = 0.25  # the scale is taken again once this share of the examples is new
+RESCALE_GROWTH = 0.5  # the scale is taken again when the examples have grown by this share
+HEALTH_INTERVAL = 4096  # unlabelled exposures
+
+log = logging.getLogger(__name__)
 
 
 class Model:
@@ -25,21 +34,19 @@ class Model:
         self._journal = journal
         self._scaler = Scaler(n_features)
         self._learner = LEARNERS[options.learner](n_features, options)
+        self._novelty = Novelty()
         self._gaps = GapFiller()
+        self.concentration = Concentration(journal)
+        self._gauge: DriftGauge | None = None
         self._inputs = np.empty((1, n_features))
-        self._scores = np.empty(0)
-        self._labels_to_rescale = 0
-        self._noticed_from = math.inf
-
-    @property
-    def trained(self) -> bool:
-        return len(self._scores) > 0
+        self._rescale_at = self._noticed = 0
+        self._journal_changed()
 
     def scale(self, features: Floats, missing: Bools | None = None) -> Floats:
         """The inputs for `features` (d,), whose missing ones are overwritten with estimates."""
         if missing is not None:
             features[missing] = 0.0
-        inputs = self._inputs[0]
+        inputs: Floats = self._inputs[0]
         if not self._scaler.scale(features[None], self._inputs):
             raise ValueError(checks.bad_feature(features))
         if missing is not None and len(self._journal):
@@ -48,54 +55,123 @@ class Model:
             self._scaler.scale(features[None], self._inputs)
         return inputs
 
-    def assess(self, inputs: Floats) -> tuple[list[float], float]:
+    def judge(self, inputs: Floats) -> Evidence | None:
+        """None until there are examples of two gases."""
+        if len(self._examples_of) < 2:
+            return None
         leverage = self._learner.assess(inputs, self._scores)
-        return self._scores.tolist(), leverage
+        scores = self._scores.tolist()
+        if not (leverage > 0 and math.isfinite(leverage + sum(scores))):
+            self._recover()
+            leverage = self._learner.assess(inputs, self._scores)
+            scores = self._scores.tolist()
+        second, best = sorted(self._examples_of, key=scores.__getitem__)[-2:]
+        novelty = self._novelty.of(leverage)
+        return Evidence(
+            inputs,
+            scores,
+            best,
+            leverage,
+            certainty(scores, best, second, leverage),
+            novelty,
+            novelty > UNKNOWN_ABOVE,
+            self._examples_of[best],
+            self._learner.unchecked(best),
+        )
 
-    def notice(self, inputs: Floats, exposure_id: int, asked: bool) -> None:
-        self._noticed_from = min(self._noticed_from, exposure_id)
-        self._learner.notice(inputs, exposure_id, asked)
+    def accustom(self, evidence: Evidence) -> None:
+        """Count an exposure towards what is typical."""
+        if not evidence.unknown:
+            self._novelty.add(evidence.leverage)
 
-    def learn(self) -> None:
-        """Take in the journal's newest label."""
+    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
+        """Let the learner have the exposure just judged, unlabelled."""
+        try:
+            self._learner.notice(evidence, exposure_id, asked)
+        except np.linalg.LinAlgError:
+            self._recover()
+        self._noticed += 1
+        if self._noticed % HEALTH_INTERVAL == 0:
+            self.repair()
+
+    def learn(self, exposure_id: int, features: Floats, gas: int, ppm: float) -> None:
+        """Add a label to the journal, and take it in."""
         journal = self._journal
-        self._labels_to_rescale -= 1
-        if not self.trained or self._labels_to_rescale <= 0:
-            return self.rebuild()
+        made_room = journal.add(exposure_id, features, gas, ppm)
+        if made_room or len(self._examples_of) < 2 or len(journal) >= self._rescale_at:
+            self.rebuild()
+            return
         self._scaler.scale(journal.features[-1:], journal.inputs[-1:])
-        self._journal_changed()
-        self._learner.learn(journal.examples(), journal.exposure_ids[-1] >= self._noticed_from)
+        self._journal_changed(gas)
+        try:
+            self._learner.learn(journal.examples(), exposure_id)
+        except np.linalg.LinAlgError:
+            self._recover()
+
+    def calibrate(self) -> None:
+        """Rebuild, and find what leverage is typical from examples held out of a trial fit."""
+        self._rescale()
+        inputs, gases, source = self._journal.examples()
+        held_out = np.zeros(len(gases), bool)
+        for gas in self._examples_of:
+            held_out[np.flatnonzero(gases == gas)[1::8]] = True
+        self._novelty.reset([])
+        if len(self._examples_of) >= 2:
+            kept = ~held_out
+            self._learner.rebuild(Examples(inputs[kept], gases[kept], int(kept[:source].sum())))
+            trials = inputs[held_out][:: 1 + held_out.sum() // WINDOW]
+            self._novelty.reset(self._learner.assess(each.copy(), self._scores) for each in trials)
+            self._learner.rebuild(self._journal.examples())
 
     def rebuild(self) -> None:
+        self._rescale()
+        if len(self._examples_of) >= 2:
+            self._learner.rebuild(self._journal.examples())
+
+    def repair(self) -> bool:
+        if len(self._examples_of) < 2 or self._learner.healthy(self._journal.examples()):
+            return False
+        self._recover()
+        return True
+
+    def drift(self, features: Floats, gases: Ints) -> float:
+        if not len(self._journal):
+            return 0.0
+        self._gauge = self._gauge or DriftGauge(self._journal)
+        return self._gauge.read(features, gases)
+
+    def state(self) -> State:
+        return {"counts": np.array([self._rescale_at, self._noticed])} | nest(
+            scaler=self._scaler.state(),
+            novelty=self._novelty.state(),
+            learner=self._learner.state() if len(self._examples_of) >= 2 else {},
+        )
+
+    def restore(self, state: State) -> None:
+        self._rescale_at, self._noticed = state["counts"].tolist()
+        self._scaler.restore(part(state, "scaler"))
+        self._novelty.restore(part(state, "novelty"))
+        self._scaler.scale(self._journal.features, self._journal.inputs)
+        self._journal_changed()
+        if len(self._examples_of) >= 2:
+            self._learner.restore(part(state, "learner"))
+
+    def _recover(self) -> None:
+        log.warning("the model had lost its numerical accuracy; rebuilding it from its labels")
+        self._learner.rebuild(self._journal.examples())
+
+    def _rescale(self) -> None:
         journal = self._journal
         if len(journal):
             self._scaler.fit(journal.features)
         self._scaler.scale(journal.features, journal.inputs)
-        self._labels_to_rescale = int(RESCALE_GROWTH * len(journal))
-        self._noticed_from = math.inf
-        self._journal_changed()
-        if self.trained:
-            self._learner.rebuild(journal.examples())
-
-    def healthy(self) -> bool:
-        return not self.trained or self._learner.healthy(self._journal.examples())
-
-    def state(self) -> State:
-        counts = {
-            "labels_to_rescale": np.array(self._labels_to_rescale),
-            "noticed_from": np.array(self._noticed_from),
-        }
-        return counts | nest(scaler=self._scaler.state(), learner=self._learner.state())
-
-    def restore(self, state: State) -> None:
-        self._scaler.restore(part(state, "scaler"))
-        self._scaler.scale(self._journal.features, self._journal.inputs)
-        self._learner.restore(part(state, "learner"))
-        self._labels_to_rescale = int(state["labels_to_rescale"])
-        self._noticed_from = float(state["noticed_from"])
+        self._rescale_at = int((1 + RESCALE_GROWTH) * len(journal))
         self._journal_changed()
 
-    def _journal_changed(self) -> None:
+    def _journal_changed(self, gas: int | None = None) -> None:
+        counts = np.bincount(self._journal.gases).tolist()
+        self._examples_of = {gas: count for gas, count in enumerate(counts) if count}
+        self._scores = np.empty(len(counts))
+        self._gauge = None
         self._gaps.reset()
-        counts = np.bincount(self._journal.gases)
-        self._scores = np.empty(len(counts) if np.count_nonzero(counts) >= 2 else 0)
+        self.concentration.reset(gas)

@@ -1,46 +1,163 @@
-"""The default learner: ODAELM-S (Eq. 7, 11 and 12)."""
+"""The default learner: ODAELM-S (Eq. 7, 11 and 12), which also follows drift between labels.
+
+It is always the exact ridge solution for two sets of weighted rows:
+
+- the labelled examples, weighted as `label_weights` says;
+- recent exposures that it was sure of and that were new to it, at a low weight, under its own
+  guess. A label retracts the guesses that it contradicts, and a gas that has moved far on guesses
+  alone is reported as unchecked, so that a mistake cannot feed itself for long.
+
+A gas that has not been seen for a while could not be followed, so its score is raised for an
+exposure that is unfamiliar.
+"""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from calibration.learning.arrays import Floats, State, nest, part
+from calibration.jit import kernel
+from calibration.learning import label_weights
+from calibration.learning.arrays import Floats, Ints, State, nest, part
+from calibration.learning.guesses import Guesses
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Examples
+from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
 RIDGE = 0.1
-SOURCE_WEIGHT = 10.0
-TARGET_WEIGHT = 30.0
+FREQUENCY, TREND = 0.27, 2.7
+REFACTOR_LABELS = 16  # labels between fadings
+GUESS_WEIGHT = 1.5
+SURE = 0.6  # certainty from which a guess is learned
+FAMILIAR = 0.026  # leverage under which a guess would add nothing: AOS-ELM's ALD test
+CHECK_AFTER = 4.0  # summed leverage of a gas's guesses since its last label
+RARE_BONUS, RARE_SHARE = 0.4, 0.04
+SHARE_MEMORY = 100  # exposures
+HEALTH_TOLERANCE = 1e-6
+ROWS_AT_ONCE = 256
 
 
 class OdaelmS:
     def __init__(self, n_features: int, options: Options) -> None:
-        self._hidden = HiddenLayer(n_features, options.hidden_units, options.seed)
+        self._hidden = HiddenLayer(n_features, options.hidden_units, options.seed, FREQUENCY, TREND)
         self._model = Woodbury(self._hidden.size, options.max_gases, RIDGE)
+        self._guesses = Guesses(n_features, options.max_gases)
         self._targets = np.eye(options.max_gases)
+        self._row = np.empty(0)  # of the exposure last assessed
+        # For each example: its weight in the model, and the share of its due that it is given.
+        self._weights, self._trust = np.empty(0), np.empty(0)
+        # For each gas: its share of recent exposures, and what CHECK_AFTER is compared with.
+        self._shares, self._unchecked = np.zeros((2, options.max_gases))
 
     def rebuild(self, examples: Examples) -> None:
-        rows = self._hidden.many(examples.inputs)
-        weighted = rows.T * np.where(examples.exposure_ids < 0, SOURCE_WEIGHT, TARGET_WEIGHT)
-        gram = weighted @ rows + RIDGE * np.eye(self._hidden.size)
-        self._model.refactor(gram, weighted @ self._targets[examples.gases])
+        self._guesses.clear()
+        self._trust = np.ones(len(examples.gases))
+        self._shares[:], self._unchecked[:] = 1 / len(np.unique(examples.gases)), 0.0
+        self._refactor(examples)
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
-        return self._model.assess(self._hidden.one(inputs), scores)
+        self._row = self._hidden.one(inputs)
+        leverage = self._model.assess(self._row, scores)
+        _favour_rare(scores, self._shares, RARE_BONUS * math.sqrt(min(abs(leverage), 1.0)))
+        return leverage
 
-    def notice(self, inputs: Floats, exposure_id: int, asked: bool) -> None:
-        pass
+    def unchecked(self, gas: int) -> bool:
+        return bool(self._unchecked[gas] > CHECK_AFTER)
 
-    def learn(self, examples: Examples, noticed: bool) -> None:
-        row = self._hidden.one(examples.inputs[-1])
-        self._model.update(row[None], self._targets[examples.gases[-1:]], TARGET_WEIGHT)
+    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
+        gas = evidence.gas
+        _count(self._shares, gas)
+        if asked:
+            # Wait for the answer, but ask again if it does not come.
+            self._unchecked[gas] = min(self._unchecked[gas], 0.7 * CHECK_AFTER)
+        elif evidence.certainty > SURE and evidence.leverage > FAMILIAR and not evidence.unknown:
+            target = self._targets[gas : gas + 1, : len(evidence.scores)]
+            self._model.update(self._row[None], target, GUESS_WEIGHT)
+            self._unchecked[gas] += evidence.leverage
+            if (old := self._guesses.add(gas, evidence.inputs)) is not None:
+                self._model.update(self._hidden.one(old)[None], target, -GUESS_WEIGHT)
+
+    def learn(self, examples: Examples, exposure_id: int) -> None:
+        inputs, gas = examples.inputs[-1], int(examples.gases[-1])
+        row, scores = self._hidden.one(inputs), np.empty(examples.gases.max() + 1)
+        self._model.assess(row, scores)
+        if (rival := int(scores.argmax())) != gas:
+            wrong = self._guesses.retract(rival, inputs, examples.inputs[examples.gases == rival])
+            targets = self._targets[np.full(len(wrong), rival), : len(scores)]
+            self._model.update(self._hidden.many(wrong), targets, -GUESS_WEIGHT)
+        leverage = self._model.assess(row, scores)
+        is_new = gas not in examples.gases[:-1]
+        trust = 1.0 if is_new else label_weights.trust(scores, gas, leverage)
+        self._trust = np.append(self._trust, trust)
+        self._weights = np.append(self._weights, trust * label_weights.TARGET_WEIGHT)
+        self._unchecked[gas] = 0.0
+        if (len(examples.gases) - examples.source) % REFACTOR_LABELS:
+            self._model.update(row[None], self._targets[gas : gas + 1], self._weights[-1])
+        else:
+            self._refactor(examples)
 
     def healthy(self, examples: Examples) -> bool:
-        return bool(np.isfinite(self._model.output_weights).all())
+        """Whether K⁻¹ and β still solve the normal equations, tried along one direction."""
+        probe = np.cos(np.arange(self._hidden.size))
+        image, moments = RIDGE * probe, np.zeros(len(self._targets))
+        for rows, gases, weights in self._blocks(examples):
+            along = weights * (rows @ probe)
+            image += along @ rows
+            moments += along @ self._targets[gases]
+        return all(
+            np.abs(got - expected).max() <= HEALTH_TOLERANCE * np.abs(expected).max()
+            for got, expected in [
+                (self._model.solve(image), probe),
+                (self._model.predict(image), moments),
+            ]
+        )
 
     def state(self) -> State:
-        return nest(hidden=self._hidden.state(), model=self._model.state())
+        return {
+            "examples": np.stack([self._weights, self._trust]),
+            "gases": np.stack([self._shares, self._unchecked]),
+        } | nest(
+            hidden=self._hidden.state(), model=self._model.state(), guesses=self._guesses.state()
+        )
 
     def restore(self, state: State) -> None:
+        self._weights, self._trust = state["examples"].copy()
+        self._shares[:], self._unchecked[:] = state["gases"]
         self._hidden.restore(part(state, "hidden"))
         self._model.restore(part(state, "model"))
+        self._guesses.restore(part(state, "guesses"))
+
+    def _refactor(self, examples: Examples) -> None:
+        self._weights = self._trust * label_weights.faded_weights(examples)
+        gram = RIDGE * np.eye(self._hidden.size)
+        moments = np.zeros((self._hidden.size, len(self._targets)))
+        for rows, gases, weights in self._blocks(examples):
+            roots = np.sqrt(weights)[:, None]
+            rows *= roots
+            gram += rows.T @ rows
+            moments += rows.T @ (roots * self._targets[gases])
+        self._model.refactor(gram, moments)
+
+    def _blocks(self, examples: Examples) -> Iterator[tuple[Floats, Ints, Floats]]:
+        """The hidden rows, gases and weights of all that the model holds, a few at a time."""
+        guessed, guessed_gases = self._guesses.all()
+        for inputs, gases, weights in [
+            (examples.inputs, examples.gases, self._weights),
+            (guessed, guessed_gases, np.full(len(guessed), GUESS_WEIGHT)),
+        ]:
+            for start in range(0, len(inputs), ROWS_AT_ONCE):
+                block = slice(start, start + ROWS_AT_ONCE)
+                yield self._hidden.many(inputs[block]), gases[block], weights[block]
+
+
+@kernel
+def _favour_rare(scores: Floats, shares: Floats, bonus: float) -> None:
+    for gas in range(len(scores)):
+        scores[gas] += bonus * RARE_SHARE / (RARE_SHARE + shares[gas])
+
+
+@kernel
+def _count(shares: Floats, gas: int) -> None:
+    for each in range(len(shares)):
+        shares[each] += ((each == gas) - shares[each]) / SHARE_MEMORY

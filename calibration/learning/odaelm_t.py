@@ -10,14 +10,14 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Examples
+from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.options import Options
 from calibration.learning.target_model import TargetModel
 
 RIDGE = 0.1
 LABELLED_WEIGHT = 30.0
 UNLABELLED_WEIGHT = 0.03
-DOMAIN_EXPOSURES = 256
+DOMAIN_EXPOSURES = 64
 CARRIED_LABELS = 24
 
 
@@ -34,20 +34,24 @@ class OdaelmT:
     def rebuild(self, examples: Examples) -> None:
         rows = self._hidden.many(examples.inputs)
         gram = rows.T @ rows + RIDGE / LABELLED_WEIGHT * np.eye(self._hidden.size)
-        self._begin(np.linalg.solve(gram, rows.T @ self._targets[examples.gases]), examples)
+        source_weights = np.linalg.solve(gram, rows.T @ self._targets[examples.gases])
+        self._begin(np.asarray(source_weights), examples)
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
         return self._model.assess(self._hidden.one(inputs), scores)
 
-    def notice(self, inputs: Floats, exposure_id: int, asked: bool) -> None:
+    def unchecked(self, gas: int) -> bool:
+        return False
+
+    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
         if self._count < DOMAIN_EXPOSURES:
-            self._model.add_unlabelled(self._hidden.one(inputs)[None])
+            self._model.add_unlabelled(self._hidden.one(evidence.inputs)[None])
             self._members[self._count] = exposure_id
             self._count += 1
 
-    def learn(self, examples: Examples, noticed: bool) -> None:
+    def learn(self, examples: Examples, exposure_id: int) -> None:
         row = self._hidden.one(examples.inputs[-1])[None]
-        if noticed and examples.exposure_ids[-1] in self._members[: self._count]:
+        if exposure_id in self._members[: self._count]:
             self._model.remove_unlabelled(row)
         self._model.add_labelled(row, self._targets[examples.gases[-1:]])
         if self._count == DOMAIN_EXPOSURES:

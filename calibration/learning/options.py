@@ -12,7 +12,7 @@ _LIMITS: dict[str, tuple[float, float]] = {
     "labels_per_day": (0, 1000),
     "label_burst": (1, 1000),
     "max_gases": (2, 256),
-    "max_labels": (256, 100_000),
+    "max_labels": (512, 100_000),
     "max_recent": (1, 100_000),
     "max_requests": (1, 10_000),
 }
@@ -30,7 +30,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     # The label budget: what it gains with each exposure and each day, and the most it can hold.
     labels_per_exposure: float = 0.02
     labels_per_day: float = 0.25
-    label_burst: int = 20
+    label_burst: int = 50
     max_gases: int = 32
     max_labels: int = 1000  # taught labels kept, beside the calibration set
     max_recent: int = 2048  # latest exposures that can be labelled unasked
@@ -41,6 +41,11 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
             value = getattr(self, name)
             if not (math.isfinite(value) and low <= value <= high):
                 raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+
+    def same_model(self, other: "Options") -> bool:
+        """Whether a model learned under one serves the other as it is."""
+        names = "learner", "seed", "hidden_units", "max_gases"
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     def changed(self, **changes: Any) -> "Options":
         """A copy with `changes`, whose names and types are checked as a config file's are."""

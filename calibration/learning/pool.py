@@ -1,14 +1,14 @@
 """Exposures that wait for a label, in two rings of fixed size.
 
 Every exposure stays among the recent ones until newer ones push it out. One that was asked about
-is kept in a ring of its own, which only newer requests move on, so that a person has weeks to answer.
+is kept in a ring of its own, which only newer requests move on, so a person has weeks to answer.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from calibration.learning.arrays import Floats, State, nest, part
+from calibration.learning.arrays import Floats, Ints, State, nest, part
 from calibration.learning.options import Options
 
 EMPTY = NO_GUESS = -1
@@ -26,7 +26,7 @@ class Pool:
 
     @property
     def open_requests(self) -> tuple[int, ...]:
-        return tuple(sorted(filter(EMPTY.__ne__, self._requests.ids)))
+        return tuple(sorted(set(self._requests.ids) - {EMPTY}))
 
     def add(self, exposure_id: int, features: Floats, guess: int, asked: bool) -> None:
         self._recent.add(exposure_id, features, guess)
@@ -35,6 +35,10 @@ class Pool:
 
     def find(self, exposure_id: int) -> Waiting | None:
         return self._requests.find(exposure_id) or self._recent.find(exposure_id)
+
+    def latest(self, count: int) -> tuple[Floats, Ints]:
+        """The features and guesses of the last `count` exposures, less those since labelled."""
+        return self._recent.latest(count)
 
     def close_request(self, exposure_id: int) -> None:
         self._requests.remove(exposure_id)
@@ -72,6 +76,11 @@ class _Ring:
     def remove(self, exposure_id: int) -> None:
         if exposure_id in self.ids:
             self.ids[self.ids.index(exposure_id)] = EMPTY
+
+    def latest(self, count: int) -> tuple[Floats, Ints]:
+        slots = [self._next - 1 - age for age in range(min(count, len(self.ids)))]
+        slots = [slot for slot in slots if self.ids[slot] != EMPTY]
+        return self._features[slots], np.array([self._guesses[slot] for slot in slots], np.int64)
 
     def state(self) -> State:
         """Oldest first, from the oldest that is still held; the gaps after it keep their places."""

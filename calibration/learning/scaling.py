@@ -13,8 +13,8 @@ import numpy as np
 from calibration.jit import kernel
 from calibration.learning.arrays import Floats, State
 
-KNEE = 0.05  # of a feature's median magnitude
-CLIP = 10.0  # standard deviations
+KNEE = 0.02  # of a feature's median magnitude
+CLIP = 5.0  # standard deviations
 LARGEST = 1e100  # no feature may pass this, so that no sum of them overflows
 
 
@@ -37,6 +37,11 @@ class Scaler:
     def scale(self, features: Floats, inputs: Floats) -> bool:
         """Write the inputs for `features`, both (n, d). False if a feature is out of range."""
         return _scale(self._table, features, inputs)
+
+    def scaled(self, features: Floats) -> Floats:
+        inputs = np.empty_like(features)
+        self.scale(features, inputs)
+        return inputs
 
     def unscale(self, inputs: Floats) -> Floats:
         """The features that give `inputs` (d,); the mean, for a masked one."""

@@ -12,7 +12,7 @@ from calibration.learning import kernels
 from calibration.learning.arrays import Floats, State
 from calibration.learning.kernels import TILE
 
-HELD_UPDATES = 32
+HELD_UPDATES = 32  # a multiple of 4
 CACHE_LINE = 64
 
 
@@ -105,7 +105,7 @@ class Woodbury:
 
     def refactor(self, gram: Floats, moments: Floats) -> None:
         """Start afresh from K (n, n) and Hᵀ diag(c) T (n, m). The size becomes n."""
-        inverse = np.linalg.inv(gram)
+        inverse = np.asarray(np.linalg.inv(gram), np.float64)
         self.assign(inverse, inverse @ moments)
 
     def assign(self, inverse_gram: Floats, output_weights: Floats) -> None:
@@ -135,13 +135,17 @@ class Woodbury:
         self._steps[self._count] = -1.0 / schur
         self._count += 1
         if self._count == HELD_UPDATES:
-            size = _whole_tiles(self.size)
-            kernels.apply_held(self._half, size, self._held, self._steps, self._count)
+            kernels.apply_held(self._half, _whole_tiles(self.size), self._held, self._steps)
             self._count = 0
 
     def fade(self, factor: float) -> None:
         """Multiply K, its ridge included, by `factor`: exponential forgetting."""
         self._half[: self.size, : self.size] /= factor
+        # Rounding leaves the diagonal tiles a little lopsided. K⁻¹ does not show it, so no update
+        # corrects it, and it would grow with every fade.
+        for start in range(0, self.size, TILE):
+            tile = self._half[start : start + TILE, start : start + TILE]
+            tile[:] = (tile + tile.T) / 2
         self._steps /= factor
 
     def state(self) -> State:

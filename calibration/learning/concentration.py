@@ -1,0 +1,115 @@
+"""Concentration, from the labels that came with one: a small Gaussian process for each gas.
+
+It predicts log ppm. An exposure's inputs are split into a level, along the direction in which they
+move with concentration, and the pattern that is left. Log ppm is linear in the level, as the
+sensors' power law has it. Drift shows in the pattern, so the line is corrected by the examples
+whose patterns are near: those from the same stage of the array's life.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.jit import vector_kernel
+from calibration.learning.arrays import Floats, squared_distances
+from calibration.learning.journal import Journal
+
+EXAMPLES = 40  # at most, from the calibration set and again from the latest labels
+# Prior variances of log ppm.
+OFFSET, LEVEL, TREND, LOCAL = 10.0, 3.0, 0.03, 0.3
+SOURCE_NOISE, LABEL_NOISE = 0.1, 0.01
+REACH = 1.0  # of the local correction: root mean square difference of patterns
+LEAST_SCATTER = 0.01  # variance of an input about its line
+EXTRAPOLATION = 1.0  # log ppm beyond the range taught
+
+
+class _Curve(NamedTuple):
+    direction: Floats  # (d,), of unit length
+    slopes: Floats  # (d,)
+    points: Floats  # (n, d): the examples' patterns
+    heights: Floats  # (n,)
+    offset: float
+    low: float
+    high: float
+
+
+class Concentration:
+    """Curves are fitted when first needed, so there is no state beyond the journal."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._curves: dict[int, _Curve | None] = {}
+
+    def reset(self, gas: int | None = None) -> None:
+        """The examples of `gas` have changed, or those of every gas."""
+        self._curves = {known: c for known, c in self._curves.items() if gas not in (known, None)}
+
+    def estimate(self, gas: int, inputs: Floats) -> float | None:
+        if gas not in self._curves:
+            self._curves[gas] = self._curve_of(gas)
+        curve = self._curves[gas]
+        if curve is None:
+            return None
+        direction, slopes, points, heights, offset, low, high = curve
+        log_ppm = offset + _evaluate(direction, slopes, points, heights, REACH, inputs)
+        return math.exp(min(max(log_ppm, low), high))
+
+    def _curve_of(self, gas: int) -> _Curve | None:
+        journal = self._journal
+        rows = np.flatnonzero((journal.gases == gas) & (journal.ppm > 0))
+        source, taught = rows[rows < journal.source], rows[rows >= journal.source][-EXAMPLES:]
+        source = source[np.linspace(0, len(source) - 1, min(len(source), EXAMPLES), dtype=int)]
+        rows = np.concatenate([source, taught])
+        noise = np.where(rows < journal.source, SOURCE_NOISE, LABEL_NOISE)
+        return _fit(journal.inputs[rows], np.log(journal.ppm[rows]), noise) if len(rows) else None
+
+
+def _fit(inputs: Floats, log_ppm: Floats, noise: Floats) -> _Curve:
+    width = inputs.shape[1]
+    mean, middle = inputs.mean(axis=0), float(log_ppm.mean())
+    centred, wanted = inputs - mean, log_ppm - middle
+    direction = _level_direction(centred, wanted)
+    levels = centred @ direction
+    patterns = centred - np.outer(levels, direction)
+    covariance = OFFSET + (LEVEL * np.outer(levels, levels) + TREND * patterns @ patterns.T) / width
+    covariance += LOCAL * np.exp(-squared_distances(patterns, patterns) / (2 * REACH**2 * width))
+    dual = np.linalg.solve(covariance + np.diag(noise), wanted)
+    slopes = (LEVEL * (dual @ levels) * direction + TREND * dual @ patterns) / width
+    return _Curve(
+        direction,
+        slopes,
+        inputs - np.outer(inputs @ direction, direction),
+        LOCAL * dual,
+        float(middle + OFFSET * dual.sum() - slopes @ mean),
+        float(log_ppm.min()) - EXTRAPOLATION,
+        float(log_ppm.max()) + EXTRAPOLATION,
+    )
+
+
+def _level_direction(centred: Floats, wanted: Floats) -> Floats:
+    """Each input's slope on log ppm, over its scatter about that line. Zero if ppm never varied."""
+    spread = wanted @ wanted
+    if spread < 1e-12:
+        return np.zeros(centred.shape[1])
+    slopes = wanted @ centred / spread
+    direction = slopes / (
+        np.square(centred - np.outer(wanted, slopes)).mean(axis=0) + LEAST_SCATTER
+    )
+    return np.asarray(direction / (np.linalg.norm(direction) or 1.0))
+
+
+@vector_kernel
+def _evaluate(
+    direction: Floats, slopes: Floats, points: Floats, heights: Floats, reach: float, inputs: Floats
+) -> float:
+    total = level = 0.0
+    for j in range(len(inputs)):
+        total += slopes[j] * inputs[j]
+        level += direction[j] * inputs[j]
+    for i in range(len(points)):
+        distance = -level * level  # the points have no level, so this leaves the patterns' distance
+        for j in range(len(inputs)):
+            distance += (inputs[j] - points[i, j]) ** 2
+        total += heights[i] * math.exp(-distance / (2 * reach**2 * len(inputs)))
+    return total

@@ -12,6 +12,7 @@ from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
 MAX_PICKS = 50  # the paper's limit on one Kennard-Stone selection
+FEW_RIVALS = 10  # the fewest exposures that a pick must beat
 HORIZON = 300  # exposures over which Eq. 6's counts fade
 FEEDBACK_LABELS = 10  # answers over which the error fades
 LEAST_ERROR = 0.1  # at zero, Eq. 6 would never ask again, and so never hear of a new error
@@ -36,21 +37,21 @@ def labelling_chance(labelled: float, received: float, error: float = 1.0) -> fl
 
 
 class KennardStonePolicy:
-    """Asks about an exposure that Kennard-Stone would pick next out of the latest `rivals`."""
+    """Asks if Kennard-Stone would pick this exposure before the latest `rivals` passed over."""
 
     def __init__(self, n_features: int, options: Options, rivals: int = 50) -> None:
         self._picks = np.zeros((MAX_PICKS, n_features))
         self._rivals = np.zeros((rivals, n_features))
         self._gaps = np.zeros(rivals)  # each rival's squared distance to its nearest pick
-        self._counts = np.zeros(2, np.int64)  # picks and exposures so far
+        self._counts = np.zeros(2, np.int64)  # exposures picked, and passed over
 
     def consider(self, evidence: Evidence, budget_share: float) -> str | None:
-        inputs, (picked, seen) = evidence.inputs, self._counts.tolist()
+        inputs, (picked, passed) = evidence.inputs, self._counts.tolist()
         gap = _squared_distances(self._picks[:picked], inputs).min(initial=np.inf)
-        slot = seen % len(self._rivals)
-        self._rivals[slot], self._gaps[slot] = inputs, gap
-        self._counts[1] += 1
-        if not budget_share or gap == 0 or gap < self._gaps.max():
+        if not budget_share or passed < FEW_RIVALS or gap == 0 or gap < self._gaps.max():
+            slot = passed % len(self._rivals)
+            self._rivals[slot], self._gaps[slot] = inputs, gap
+            self._counts[1] += 1
             return None
         self._picks[picked % MAX_PICKS] = inputs
         self._counts[0] += 1
@@ -80,7 +81,7 @@ class Equation6Policy:
     """Once Eq. 6 calls for a label, asks about the next exposure that Kennard-Stone would pick."""
 
     def __init__(self, n_features: int, options: Options, feedback: bool = False) -> None:
-        self._chooser = KennardStonePolicy(n_features, options, rivals=10)
+        self._chooser = KennardStonePolicy(n_features, options, rivals=FEW_RIVALS)
         self._seed, self._feedback = options.seed, feedback
         self._received, self._labelled, self._error = 0.0, 0.0, 1.0
         self._seen, self._due = 0, False

@@ -5,7 +5,7 @@ ordinary row whose target is the source model's output, and removing it is the s
 weight negated, so all three kinds of learning are `Woodbury.update`.
 
 Case 2, while there are fewer labelled rows than hidden units, keeps β in the span of the labelled
-rows. The paper's coordinates for that span need (H_T H_Tᵀ)⁻¹, which one repeated row makes singular;
+rows. The paper's coordinates for that span need (H_T H_Tᵀ)⁻¹, which fails at one repeated row;
 here the regression runs in an orthonormal basis of it. A label adds a direction, and what the rows
 so far say about that direction comes from `_Sums`. At the hand-over to case 1, K is factored afresh
 from the same sums.
@@ -114,7 +114,7 @@ class TargetModel:
             return
         direction /= length
         pull, moment = self._sums.along(direction)
-        self._model.grow(basis @ pull, self._ridge + direction @ pull, moment)
+        self._model.grow(basis @ pull, self._ridge + float(direction @ pull), moment)
         self.basis[-1] = direction
 
     def _hand_over(self) -> None:
@@ -136,10 +136,11 @@ class _Sums:
         self._rows, self._targets = np.zeros((4 * size, size)), np.zeros((4 * size, outputs))
         self._weights = np.zeros(4 * size)
         self._count = 0
+        self._folded = 0  # rows of the two sums that are in use: none until the first fold
 
     def clear(self) -> None:
-        self._gram[:] = self._moments[:] = 0.0
-        self._count = 0
+        self._gram[: self._folded] = self._moments[: self._folded] = 0.0
+        self._count = self._folded = 0
 
     def add(self, rows: Floats, targets: Floats, weight: float) -> None:
         for k in range(len(rows)):
@@ -151,7 +152,8 @@ class _Sums:
 
     def along(self, direction: Floats) -> tuple[Floats, Floats]:
         """Both sums, each multiplied by `direction`: (size,) and (outputs,)."""
-        pull, moment = direction @ self._gram, direction @ self._moments
+        used = slice(self._folded)
+        pull, moment = direction[used] @ self._gram[used], direction[used] @ self._moments[used]
         _add_along(self._rows[: self._count], self._targets, self._weights, direction, pull, moment)
         return pull, moment
 
@@ -161,21 +163,22 @@ class _Sums:
         weighted = rows.T * self._weights[: self._count]
         self._gram += weighted @ rows
         self._moments += weighted @ self._targets[: self._count]
-        self._count = 0
+        self._count, self._folded = 0, len(self._gram)
         return self._gram, self._moments
 
     def state(self) -> State:
         return {
-            "gram": self._gram.copy(),
-            "moments": self._moments.copy(),
+            "gram": self._gram[: self._folded].copy(),
+            "moments": self._moments[: self._folded].copy(),
             "rows": self._rows[: self._count].copy(),
             "targets": self._targets[: self._count].copy(),
             "weights": self._weights[: self._count].copy(),
         }
 
     def restore(self, state: State) -> None:
-        self._count = count = len(state["rows"])
-        self._gram[:], self._moments[:] = state["gram"], state["moments"]
+        self.clear()
+        self._count, self._folded = count, folded = len(state["rows"]), len(state["gram"])
+        self._gram[:folded], self._moments[:folded] = state["gram"], state["moments"]
         self._rows[:count], self._targets[:count] = state["rows"], state["targets"]
         self._weights[:count] = state["weights"]
 

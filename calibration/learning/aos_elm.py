@@ -20,7 +20,9 @@ from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
-RIDGE = 0.1 / 30  # for rows of weight 1
+# Rows here weigh 1. Policies expect the leverage of a model whose labels weigh LABEL_WEIGHT.
+LABEL_WEIGHT = 30.0
+RIDGE = 0.1 / LABEL_WEIGHT
 MEMORY = 200  # rows: the window, and the time constant of forgetting at the usual error
 MAX_SURPRISE = 10.0
 
@@ -107,8 +109,6 @@ class DuOsElm(OsElm):
         self.model.fade(factor)
         self._ridge_left *= factor
         if self._ridge_left < self.LEAST_RIDGE:
-            # Fading magnifies any asymmetry that rounding has left, which storing afresh removes.
-            self.model.assign(self.model.inverse_gram(), self.model.output_weights.copy())
             lost = RIDGE * (1 - self._ridge_left)
             self.model.update(np.eye(self.model.size), self._prior, lost)
             self._ridge_left = 1.0
@@ -140,8 +140,7 @@ class SequentialLearner:
             self._elm.learn(row, target)
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
-        # Policies expect leverage on the default learner's scale, whose labels weigh 30.
-        return self._elm.model.assess(self._hidden.one(inputs), scores) / 30
+        return self._elm.model.assess(self._hidden.one(inputs), scores) / LABEL_WEIGHT
 
     def unchecked(self, gas: int) -> bool:
         return False

@@ -71,11 +71,11 @@ def describe(runs: Sequence[Conditions]) -> str:
     first = runs[0]
     order = "file order" if first.shuffle is None else f"shuffle {first.shuffle}"
     departures = {
-        f"answers {first.late} exposures late": first.late,
+        f"answers late by {first.late}": first.late,
         f"{first.ignored:.0%} of requests ignored": first.ignored,
         f"{first.wrong:.0%} of answers wrong": first.wrong,
-        f"{first.dead_sensors} sensors dead from half-way": first.dead_sensors,
-        f"thinned to one a day for {first.days} days": first.days,
+        f"{first.dead_sensors} of the sensors dead from half-way": first.dead_sensors,
+        f"thinned to {first.days} exposures, one a day": first.days,
         f"{first.rare_gas} thinned to {lifetime.RARE_SHARE:.0%}": first.rare_gas,
     }
     phrases = [phrase for phrase, holds in departures.items() if holds]

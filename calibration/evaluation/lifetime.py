@@ -84,7 +84,7 @@ def stream(batches: Sequence[Rows], conditions: Conditions) -> Stream:
     if conditions.shuffle is not None:
         order = np.concatenate([rng.permutation(order[batch == i]) for i in range(len(batches))])
     if conditions.rare_gas is not None:
-        rare = np.flatnonzero(joined.gases[order] == conditions.rare_gas)
+        rare = np.flatnonzero(np.strings.lower(joined.gases[order]) == conditions.rare_gas.lower())
         if not len(rare):
             known = ", ".join(np.unique(joined.gases))
             raise ValueError(f"cannot thin {conditions.rare_gas!r}: the stream holds only {known}")

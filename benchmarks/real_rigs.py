@@ -1,13 +1,15 @@
 """The figures for raw recordings and the early answer: python -m benchmarks.real_rigs
 
-mq-solvents is read with no config, and tgs-hops with the one that docs/signals.md shows.
+mq-solvents is read with no config, and tgs-hops with the one that docs/wire.md shows.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from benchmarks.data import DATA
@@ -30,22 +32,17 @@ from edge.store.store import Store
 from edge.training import fit, gather, why_unusable
 from firmware_bridge.recording import encode_heading, encode_lines, read_recording
 from firmware_bridge.samples import Hello
-from firmware_bridge.settings import Markers, WireFormat
+from firmware_bridge.settings import WireFormat
 
 SHUFFLES = 20
 SCORED = 24
-HOPS = Config(
-    wire=WireFormat(
-        time=3,
-        sensors=(4, 5, 6, 7, 8, 9, 10),
-        units="ohms",
-        markers=Markers(
-            sample="CICLO_INICIADO", purge="BOMBA_DESLIGADA", baseline="CICLO_FINALIZADO"
-        ),
-    ),
-    signal=SignalSettings(max_gap_seconds=30),
-)
 fit_defaults = partial(fit, options=Options())
+
+
+def hops_config() -> Config:
+    page = (Path(__file__).parents[1] / "docs" / "wire.md").read_text()
+    (table,) = [text for text in re.findall(r"```toml\n(.*?)```", page, re.S) if "CICLO" in text]
+    return msgspec.toml.decode(table, type=Config)
 
 
 def shuffled(paths: Sequence[Path], seed: int) -> list[Path]:
@@ -108,8 +105,9 @@ def solvents(folder: Path) -> None:
 
 
 def hops(folder: Path) -> None:
+    config = hops_config()
     found = {
-        path.stem: exposures_in(path, HOPS.wire, HOPS.signal)[1]
+        path.stem: exposures_in(path, config.wire, config.signal)[1]
         for path in sorted(folder.glob("*.csv"))
     }
     usable = [(name, e) for name, each in found.items() for e in each if not why_unusable(e)]

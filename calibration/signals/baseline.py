@@ -11,6 +11,11 @@ WINDOW_SECONDS = 10.0
 ENOUGH = 8  # readings from which to judge noise
 
 
+def window(rate_hz: float) -> int:
+    """The most readings that a baseline is taken from."""
+    return max(3, round(WINDOW_SECONDS * rate_hz))
+
+
 def median(rows: Floats) -> Floats:
     """The median along the first axis. On arrays this small, NumPy's own is ten times slower."""
     ordered = np.sort(rows, axis=0)
@@ -35,11 +40,14 @@ class Baseline:
     flicker: Floats  # the noise in the clean-air readings alone
 
     @classmethod
-    def measure(cls, quiet: Floats, recent: Floats, rate_hz: float) -> Self:
-        """From the clean-air readings, and from the newest readings whatever their phase."""
+    def measure(cls, recent: Floats, clean: int, rate_hz: float) -> Self:
+        """From the newest readings, of which the last `clean` came after any exposure."""
+        # With none, the end of the purge must do: a second for its level, and more for its slope.
+        quiet = recent[-min(clean or round(rate_hz) or 1, window(rate_hz)) :]
+        trend = quiet if clean else recent[-max(ENOUGH, window(rate_hz) // 2) :]
         noise = noise_of(recent)
-        half = max(1, len(quiet) // 2)
-        moved = median(quiet[-half:]) - median(quiet[:half])
+        half = max(1, len(trend) // 2)
+        moved = median(trend[-half:]) - median(trend[:half])
         moved[(np.abs(moved) < 6 * noise / half**0.5) | (len(recent) < ENOUGH)] = 0
-        slope = moved * rate_hz / max(1, len(quiet) - half)
+        slope = moved * rate_hz / max(1, len(trend) - half)
         return cls(len(quiet) / rate_hz, median(quiet), slope, noise, noise_of(quiet))

@@ -43,6 +43,7 @@ _SENSOR_FIELDS = (
     "threshold",
     "run",  # ticks in a row past the threshold, with their sign
     "votes",  # positive if it usually rises with gas, negative if it falls
+    "rest",  # the furthest reading that recovery can explain
     "response",  # smoothed, from the level
     "peak",
     "noted_peak",  # when the peaks last grew
@@ -83,7 +84,8 @@ class Finder:
     def expect(self, polarity: Sequence[float]) -> None:
         """Until the next exposure, take movement against `polarity` for recovery."""
         if not self._state["direction"][0]:
-            self._sensors["votes"], self._state["recovery"] = 3 * np.sign(polarity), np.inf
+            self._sensors["votes"], self._state["recovery"] = 30 * np.sign(polarity), np.inf
+            self._sensors["rest"] = np.copysign(np.inf, -self._sensors["votes"])
 
     def restart(self) -> None:
         """Learn the levels and thresholds afresh. What is left of an exposure is recovery."""
@@ -168,8 +170,8 @@ def _jumped(sensors: Any, points: Floats) -> int:
 
 @kernel
 def _is_recovery(sensor: Any, state: Any, movement: float) -> bool:
-    guarded = state.direction or (state.recovery > 0 and not state.either)
-    return bool(guarded and movement * sensor.votes < 0)
+    lately = state.recovery > 0 and (sensor.value - sensor.rest) * sensor.votes > 0
+    return bool(movement * sensor.votes < 0 and (state.direction or (lately and not state.either)))
 
 
 @kernel
@@ -196,9 +198,10 @@ def _wait(sensors: Any, state: Any, points: Floats, jumped: bool) -> None:
         _track(sensor, state, away, abs(points[-1, c] - points[-2, c]))
     if state.calm < state.ready or state.age * state.seconds < 30:  # a slow slope shows late
         state.calm = state.calm + 1 if 2 * settled > len(sensors) and state.age > 2 else 0
-    # Cold sensors settle one after another, so until they have, an onset takes half the array.
-    needed = min(2, len(sensors)) if state.calm >= state.ready else len(sensors) / 2
-    if departed >= needed or (far and state.calm >= state.ready):
+    # Cold sensors settle one after another, so until they have, an onset takes more of them.
+    warm = state.calm >= state.ready
+    needed = max(min(2, len(sensors)), 0 if warm else len(sensors) / 4)
+    if departed >= needed or (far and warm):
         state.mark, state.calm, state.trough = SAMPLE, state.ready, 1.0
         state.ticks = state.grew = state.falling = state.half = state.low = state.again = 0
         for sensor in sensors:
@@ -274,12 +277,19 @@ def _follow(sensors: Any, state: Any, jumped: bool) -> None:
 def _end(sensors: Any, state: Any, jumped: bool) -> None:
     endless = state.mark != PURGE and not jumped
     # After a start in gas it is clean air that looks like a sample, so two in a row never end.
-    vote = 0 if state.direction else -2 if endless and state.endless else 1
+    weight = -2 if endless and state.endless else 1
+    lately = state.recovery > 0
     state.mark, state.endless = BASELINE, endless
     state.recovery = np.inf if endless else state.longest
     for sensor in sensors:
-        if abs(sensor.peak) > sensor.threshold:
-            sensor.votes = max(-5, min(sensor.votes + vote * np.sign(sensor.peak), 5))
+        # Votes go by size, so that a draught cannot outvote a gas.
+        if abs(sensor.peak) > sensor.threshold and not state.direction:
+            vote = max(-30, min(sensor.peak / sensor.threshold, 30))
+            sensor.votes = 0.8 * sensor.votes + weight * vote
+        # The level before the exposure may itself have been unrecovered, so allow for more.
+        rest = sensor.level - math.copysign(sensor.peak, sensor.votes)
+        if not lately or (rest - sensor.rest) * sensor.votes < 0:
+            sensor.rest = rest
         # From the trough, so that a rise which has already begun is not lost.
         left = sensor.trough if state.trough < 1 and not jumped else sensor.value - sensor.level
         sensor.level += left

@@ -70,7 +70,7 @@ class Measurement:
 
     def _judge(self, change: Floats, final: bool) -> tuple[Mask, dict[int, str]]:
         if not self.found:  # a blank on the tail of another exposure moves, but is no response
-            explained = np.clip(self._drift(120) * np.sign(change), 0, np.abs(change))
+            explained = np.clip(self._drift(60) * np.sign(change), 0, np.abs(change))
             change = change - explained * np.sign(change)
         return self._health.judge(self.baseline, change, self.extractor.extremes, final)
 

@@ -17,7 +17,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.signals.baseline import WINDOW_SECONDS, Baseline
+from calibration.signals.baseline import Baseline, window
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, Exposure, Onset, Rise
 from calibration.signals.features import Extractor
 from calibration.signals.finder import LEVELLED, Finder
@@ -40,7 +40,6 @@ class Segmenter:
     ) -> None:
         self._channels, self._rate_hz = channels, rate_hz
         self._settings = settings = settings or SignalSettings()
-        self._window = max(3, self._count(WINDOW_SECONDS))
         self._max_gap = settings.max_gap_seconds or max(0.25, 2.5 / rate_hz)
         self._mark = BASELINE
         self._marked = False  # whether the marks come from valves
@@ -50,7 +49,7 @@ class Segmenter:
         """Forget the baseline, the sensors' health and any running exposure."""
         self._health = Health(self._channels, self._rate_hz, self._settings.threshold)
         self._finder = Finder(self._channels, self._rate_hz, self._settings)
-        self._history = History(max(32, self._window), self._channels)
+        self._history = History(max(32, window(self._rate_hz)), self._channels)
         self._held = Samples.none(self._channels)  # those whose marks are still being decided
         self._events: list[Event] = []
         self._reading = np.zeros(self._channels)  # the last good one
@@ -241,9 +240,8 @@ class Segmenter:
         if time is None:  # the onset was missed
             assert ahead
             recent, time = ahead.values[:1], ahead.time[0]
-        quiet = recent[-min(max(self._quiet, self._window // 10, 1), self._window) :]
         extractor = Extractor(recent[-1], time, self._rate_hz, self._settings.direction)
-        baseline = Baseline.measure(quiet, recent, self._rate_hz)
+        baseline = Baseline.measure(recent, self._quiet, self._rate_hz)
         running = Measurement(baseline, extractor, self._health, self._rate_hz)
         if self._time is None:
             running.flags.add("gap")

@@ -168,3 +168,9 @@ def test_a_join_between_recordings_ends_the_exposure_without_its_step():
     joined = rig.exposures(np.vstack([cut, whole]))
     assert len(joined) == 2
     assert joined[0].features == pytest.approx(rig.exposures(cut)[0].features)
+
+
+def test_a_draught_does_not_teach_the_wrong_polarity():
+    rig = Rig()
+    exposures = rig.exposures(rig.signal((40, 0), (15, -0.08), (60, 0), *CYCLE * 2)[0])
+    assert [exposure.polarity for exposure in exposures] == [(-1,) * 8, (1,) * 8, (1,) * 8]

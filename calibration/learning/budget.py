@@ -18,12 +18,15 @@ class Budget:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._time = math.nan
+        self._spilled = 0.0
         self.tokens = float(options.label_burst)
 
     @property
     def share(self) -> float:
-        """How full the bucket is, or 0 if it holds less than one label."""
-        return self.tokens / self._options.label_burst if self.tokens >= 1 else 0.0
+        """How full the bucket is: 0 below one label, and over 1 by what has spilled unspent."""
+        return (
+            (self.tokens + self._spilled) / self._options.label_burst if self.tokens >= 1 else 0.0
+        )
 
     def earn(self, time: float | None) -> None:
         """Count one exposure, made at `time` seconds."""
@@ -32,17 +35,20 @@ class Budget:
             if time > self._time:
                 earned = max(earned, (time - self._time) / DAY * self._options.labels_per_day)
             self._time = time
-        self.tokens = min(self.tokens + earned, float(self._options.label_burst))
+        self.tokens += earned
+        if self.tokens > (burst := self._options.label_burst):
+            self._spilled += self.tokens - burst
+            self.tokens = float(burst)
 
     def spend(self) -> None:
-        self.tokens -= 1
+        self.tokens, self._spilled = self.tokens - 1, 0.0
 
     def refill(self) -> None:
         self.tokens = float(self._options.label_burst)
 
     def state(self) -> State:
-        return {"tokens": np.array(self.tokens), "time": np.array(self._time)}
+        return {"bucket": np.array([self.tokens, self._spilled, self._time])}
 
     def restore(self, state: State) -> None:
-        self.tokens = min(float(state["tokens"]), float(self._options.label_burst))
-        self._time = float(state["time"])
+        tokens, self._spilled, self._time = state["bucket"].tolist()
+        self.tokens = min(tokens, float(self._options.label_burst))

@@ -2,24 +2,24 @@
 
 import math
 
-MISFIT = 0.85
-# Log odds of a right answer: a constant, and slopes on asinh(certainty) and log(novelty).
-ODDS = 1.0, 3.0, -0.5
+MISFIT_COST = 0.85
+ODDS_AT_ZERO, ODDS_SLOPE = -0.2, 2.7  # log odds of a right answer, against asinh(certainty)
 
 
-def certainty(scores: list[float], best: int, second: int, leverage: float) -> float:
-    """The best gas's lead over the second, in standard errors.
+def misfit(scores: list[float]) -> float:
+    """How far the scores are from a clean answer: 1 for the best gas and 0 for the rest."""
+    return math.sqrt(max(math.hypot(*scores) ** 2 - 2 * max(scores) + 1, 0.0))
 
-    Scores far from 1 for the best and 0 for the rest are an extrapolation, however large the lead,
-    so that distance caps it. The result is then negative when the scores are wild.
+
+def certainty(margin: float, misfit: float, leverage: float) -> float:
+    """The best gas's `margin` over the second, in standard errors.
+
+    Scores with a large misfit are an extrapolation, however wide the margin, so the misfit caps it.
+    The result is negative when the scores are wild.
     """
-    top = scores[best]
-    misfit = math.sqrt(max(math.hypot(*scores) ** 2 - 2 * top + 1, 0.0))
-    return min(top - scores[second], 1 - MISFIT * misfit) / math.sqrt(leverage)
+    return min(margin, 1 - MISFIT_COST * misfit) / math.sqrt(leverage)
 
 
-def confidence(certainty: float, novelty: float) -> float:
+def confidence(certainty: float) -> float:
     """The chance that the best guess is right."""
-    constant, per_certainty, per_novelty = ODDS
-    log_odds = constant + per_certainty * math.asinh(certainty) + per_novelty * math.log(novelty)
-    return 1 / (1 + math.exp(-log_odds))
+    return 1 / (1 + math.exp(-ODDS_AT_ZERO - ODDS_SLOPE * math.asinh(certainty)))

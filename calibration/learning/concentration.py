@@ -18,10 +18,11 @@ from calibration.learning.journal import Journal
 EXAMPLES = 40  # at most, from the calibration set and again from the latest labels
 # Prior variances of log ppm.
 OFFSET, LEVEL, TREND, LOCAL = 10.0, 3.0, 0.03, 0.3
-SOURCE_NOISE, LABEL_NOISE = 0.1, 0.01
-REACH = 1.0  # of the local correction: root mean square difference of patterns
-LEAST_SCATTER = 0.01  # variance of an input about its line
+SOURCE_NOISE, LABEL_NOISE = 0.06, 0.003
+REACH = 0.6  # of the local correction: root mean square difference of patterns
+LEAST_SCATTER = 0.003  # variance of an input about its line
 EXTRAPOLATION = 1.0  # log ppm beyond the range taught
+ALIKE = 0.25  # root mean square difference of inputs, within which one concentration serves
 
 
 class _Curve(NamedTuple):
@@ -30,7 +31,7 @@ class _Curve(NamedTuple):
     points: Floats  # (n, d): the examples' patterns
     heights: Floats  # (n,)
     offset: float
-    low: float
+    low: float  # the range of log ppm taught
     high: float
 
 
@@ -52,8 +53,10 @@ class Concentration:
         if curve is None:
             return None
         direction, slopes, points, heights, offset, low, high = curve
+        if low == high and squared_distances(inputs[None], points).min() > ALIKE**2 * len(inputs):
+            return None  # one concentration says nothing about another
         log_ppm = offset + _evaluate(direction, slopes, points, heights, REACH, inputs)
-        return math.exp(min(max(log_ppm, low), high))
+        return math.exp(min(max(log_ppm, low - EXTRAPOLATION), high + EXTRAPOLATION))
 
     def _curve_of(self, gas: int) -> _Curve | None:
         journal = self._journal
@@ -82,8 +85,8 @@ def _fit(inputs: Floats, log_ppm: Floats, noise: Floats) -> _Curve:
         inputs - np.outer(inputs @ direction, direction),
         LOCAL * dual,
         float(middle + OFFSET * dual.sum() - slopes @ mean),
-        float(log_ppm.min()) - EXTRAPOLATION,
-        float(log_ppm.max()) + EXTRAPOLATION,
+        float(log_ppm.min()),
+        float(log_ppm.max()),
     )
 
 

@@ -29,7 +29,8 @@ class Evidence(msgspec.Struct, gc=False):
     gas: int  # the best guess
     leverage: float  # h K⁻¹ hᵀ
     certainty: float  # how clearly that gas wins, in standard errors
-    novelty: float  # the leverage over a typical exposure's
+    strangeness: float
+    novelty: float  # the strangeness over a typical exposure's
     unknown: bool  # unlike anything taught
     examples: int  # labelled examples of that gas
     unchecked: bool  # the learner has moved that gas far on its own, and wants a label
@@ -66,8 +67,8 @@ class Policy(Protocol):
     def consider(self, evidence: Evidence, budget_share: float) -> str | None:
         """Why this exposure is worth a label, in one word, or None.
 
-        `budget_share` is how full the budget is, from 0 to 1. It is 0 when no request can be made,
-        and the answer is then ignored.
+        `budget_share` is how full the budget is. It passes 1 while a full budget goes unspent.
+        It is 0 when no request can be made, and the answer is then ignored.
         """
 
     def answered(self, inputs: Floats, guessed_right: bool) -> None:

@@ -7,9 +7,9 @@ from calibration.learning.interfaces import Examples
 
 SOURCE_WEIGHT = 5.5
 TARGET_WEIGHT = 22.0
-FADE = 0.9  # for each newer label of the same gas
+FADE = 0.93  # for each newer label of the same gas
 FADE_FLOOR = 0.03
-ODD_SCORE = 0.2  # a label for a gas that scored less than this may be a slip of the finger
+ODD_SCORE = 0.35  # a label for a gas that scored less than this may be a slip of the finger
 ODD_MARGIN = 0.3
 
 

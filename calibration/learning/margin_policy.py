@@ -11,10 +11,13 @@ from calibration.learning.arrays import Floats, State
 from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
-ASK_BELOW, ASK_BELOW_EXTRA = 0.3, 0.35  # certainty: with an empty budget, and more with a full one
+ASK_BELOW, ASK_BELOW_EXTRA = 0.25, 0.45  # certainty: with an empty budget, and more with a full one
+IDLE_RISE = (
+    10.0  # and more for each whole budget that goes unspent: it never trusts itself for good
+)
 FEW_EXAMPLES = 5
 # The share of the budget that must be left to ask for each of these reasons.
-UNKNOWN_RESERVE, CHECK_RESERVE = 0.9, 0.1
+UNKNOWN_RESERVE, CHECK_RESERVE = 0.98, 0.1
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
 FIRST_DELAY = 100.0  # exposures that an answer is taken to need, until one has come
@@ -59,13 +62,18 @@ class MarginPolicy:
 
 
 def _reason(evidence: Evidence, budget_share: float) -> str | None:
-    uncertain = evidence.certainty < ASK_BELOW + ASK_BELOW_EXTRA * budget_share
+    uncertain = evidence.certainty < ASK_BELOW + ASK_BELOW_EXTRA * min(budget_share, 1)
     if evidence.unknown and (uncertain or budget_share >= UNKNOWN_RESERVE):
         return "unknown"
     if uncertain:
         return "uncertain"
     if evidence.examples < FEW_EXAMPLES:
         return "few_examples"
+    if (
+        evidence.certainty < ASK_BELOW + ASK_BELOW_EXTRA + IDLE_RISE * (budget_share - 1)
+        and budget_share > 1
+    ):
+        return "spot_check"
     if evidence.unchecked and budget_share >= CHECK_RESERVE:
         return "spot_check"
     return None

@@ -11,14 +11,14 @@ import numpy as np
 
 from calibration.learning import checks
 from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
-from calibration.learning.certainty import certainty
+from calibration.learning.certainty import certainty, misfit
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
 from calibration.learning.drift import DriftGauge
 from calibration.learning.gaps import GapFiller
 from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.journal import Journal
-from calibration.learning.novelty import UNKNOWN_ABOVE, WINDOW, Novelty
+from calibration.learning.novelty import WINDOW, Novelty, is_unknown, strangeness
 from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 
@@ -57,8 +57,9 @@ class Model:
 
     def judge(self, inputs: Floats) -> Evidence | None:
         """None until there are examples of two gases."""
-        if len(self._examples_of) < 2:
-            return None
+        return self._judge(inputs) if len(self._examples_of) >= 2 else None
+
+    def _judge(self, inputs: Floats) -> Evidence:
         leverage = self._learner.assess(inputs, self._scores)
         scores = self._scores.tolist()
         if not (leverage > 0 and math.isfinite(leverage + sum(scores))):
@@ -66,15 +67,18 @@ class Model:
             leverage = self._learner.assess(inputs, self._scores)
             scores = self._scores.tolist()
         second, best = sorted(self._examples_of, key=scores.__getitem__)[-2:]
-        novelty = self._novelty.of(leverage)
+        off = misfit(scores)
+        strange = strangeness(leverage, off)
+        novelty = self._novelty.of(strange)
         return Evidence(
             inputs,
             scores,
             best,
             leverage,
-            certainty(scores, best, second, leverage),
+            certainty(scores[best] - scores[second], off, leverage),
+            strange,
             novelty,
-            novelty > UNKNOWN_ABOVE,
+            is_unknown(novelty, leverage),
             self._examples_of[best],
             self._learner.unchecked(best),
         )
@@ -82,7 +86,7 @@ class Model:
     def accustom(self, evidence: Evidence) -> None:
         """Count an exposure towards what is typical."""
         if not evidence.unknown:
-            self._novelty.add(evidence.leverage)
+            self._novelty.add(evidence.strangeness)
 
     def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
         """Let the learner have the exposure just judged, unlabelled."""
@@ -109,7 +113,7 @@ class Model:
             self._recover()
 
     def calibrate(self) -> None:
-        """Rebuild, and find what leverage is typical from examples held out of a trial fit."""
+        """Rebuild, and find what strangeness is typical from examples held out of a trial fit."""
         self._rescale()
         inputs, gases, source = self._journal.examples()
         held_out = np.zeros(len(gases), bool)
@@ -120,7 +124,7 @@ class Model:
             kept = ~held_out
             self._learner.rebuild(Examples(inputs[kept], gases[kept], int(kept[:source].sum())))
             trials = inputs[held_out][:: 1 + held_out.sum() // WINDOW]
-            self._novelty.reset(self._learner.assess(each.copy(), self._scores) for each in trials)
+            self._novelty.reset([self._judge(each).strangeness for each in trials])
             self._learner.rebuild(self._journal.examples())
 
     def rebuild(self) -> None:

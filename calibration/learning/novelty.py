@@ -1,7 +1,9 @@
-"""How strange an exposure is: its leverage, over the median leverage of recent known exposures.
+"""Whether an exposure is unlike anything taught.
 
-Unknown exposures stay out of that median, so a new gas stays unknown however long it lasts. The
-median has a floor, so that a monotonous stretch does not make every other gas look strange.
+Its strangeness adds two signs: leverage, for inputs far from those learned, and misfit, for scores
+that name no gas cleanly. Its novelty is that over the median of recent known exposures. Unknown ones
+stay out of the median, so a new gas stays unknown however long it lasts; and the median has a floor,
+so that a monotonous stretch does not make every other gas look strange.
 """
 
 from bisect import bisect_left, insort
@@ -13,28 +15,38 @@ import numpy as np
 from calibration.learning.arrays import State
 
 WINDOW = 300
-LEAST_TYPICAL = 0.02
-UNKNOWN_ABOVE = 5.0
+MISFIT_WEIGHT = 3.0
+LEAST_TYPICAL = 0.06
+UNKNOWN_ABOVE = 8.0
+LEAST_LEVERAGE = 0.05  # under this an exposure is like those taught, even if it lies between gases
+
+
+def strangeness(leverage: float, misfit: float) -> float:
+    return leverage + MISFIT_WEIGHT * misfit**2
+
+
+def is_unknown(novelty: float, leverage: float) -> bool:
+    return novelty > UNKNOWN_ABOVE and leverage > LEAST_LEVERAGE
 
 
 class Novelty:
     def __init__(self) -> None:
         self.reset([])
 
-    def reset(self, leverages: Iterable[float]) -> None:
-        self._recent = deque(leverages, WINDOW)
+    def reset(self, typical: Iterable[float]) -> None:
+        self._recent = deque(typical, WINDOW)
         self._sorted = sorted(self._recent)
 
-    def of(self, leverage: float) -> float:
+    def of(self, strangeness: float) -> float:
         if not self._sorted:
             return 1.0
-        return leverage / max(self._sorted[len(self._sorted) // 2], LEAST_TYPICAL)
+        return strangeness / max(self._sorted[len(self._sorted) // 2], LEAST_TYPICAL)
 
-    def add(self, leverage: float) -> None:
+    def add(self, strangeness: float) -> None:
         if len(self._recent) == WINDOW:
             del self._sorted[bisect_left(self._sorted, self._recent[0])]
-        self._recent.append(leverage)
-        insort(self._sorted, leverage)
+        self._recent.append(strangeness)
+        insort(self._sorted, strangeness)
 
     def state(self) -> State:
         return {"recent": np.array(self._recent, float)}

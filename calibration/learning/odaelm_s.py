@@ -26,10 +26,11 @@ from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
 RIDGE = 0.1
-FREQUENCY, TREND = 0.27, 2.7
+FREQUENCY, TREND = 0.27, 1.8
 REFACTOR_LABELS = 16  # labels between fadings
 GUESS_WEIGHT = 1.5
 SURE = 0.6  # certainty from which a guess is learned
+ORDINARY = 6.5  # novelty up to which it is: the fringe of an unknown gas must not creep in
 FAMILIAR = 0.026  # leverage under which a guess would add nothing: AOS-ELM's ALD test
 CHECK_AFTER = 4.0  # summed leverage of a gas's guesses since its last label
 RARE_BONUS, RARE_SHARE = 0.4, 0.04
@@ -71,7 +72,11 @@ class OdaelmS:
         if asked:
             # Wait for the answer, but ask again if it does not come.
             self._unchecked[gas] = min(self._unchecked[gas], 0.7 * CHECK_AFTER)
-        elif evidence.certainty > SURE and evidence.leverage > FAMILIAR and not evidence.unknown:
+        elif (
+            evidence.certainty > SURE
+            and evidence.novelty < ORDINARY
+            and evidence.leverage > FAMILIAR
+        ):
             target = self._targets[gas : gas + 1, : len(evidence.scores)]
             self._model.update(self._row[None], target, GUESS_WEIGHT)
             self._unchecked[gas] += evidence.leverage

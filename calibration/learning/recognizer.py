@@ -242,7 +242,7 @@ class Recognizer:
             number,
             names[evidence.gas],
             names[evidence.gas] if known else None,
-            confidence(evidence.certainty, evidence.novelty),
+            confidence(evidence.certainty),
             reason is not None,
             reason,
             {name: scores[gas] for gas, name in names.items()},

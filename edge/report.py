@@ -59,7 +59,7 @@ def page(
     live, frozen = (np.mean([run[i].correct for run in runs], axis=0) for i in (0, 1))
     accuracy = {FROZEN: 100 * _rolling(frozen, window), LIVE: 100 * _rolling(live, window)}
     asked = np.mean([run[0].asked for run in runs], axis=0).cumsum()
-    most_asked = 4 * max(np.ceil(asked[-1] / 4), 1)
+    most_asked = 20 * max(np.ceil(asked[-1] / 20), 1)
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -74,7 +74,8 @@ def page(
 <h2>Labels asked</h2><p>Requests so far. A steep stretch is the model catching up with a change.</p>
 {_chart("Labels asked", {LIVE: asked}, most_asked, 130, stream, names)}
 <h2>By batch and by gas</h2><div class="row">{"".join(map(_table, summary.tables()))}</div>
-<h2>Confusion matrix</h2><p>A row for each true gas, and a column for each best guess.</p>
+<h2>Confusion matrix</h2><p>A row for each true gas, and a column for each best guess;
+counts are summed over all runs.</p>
 {_confusion(summary.confusion)}
 <h2>Drift</h2><p>Exposures on the two axes along which the gases differed most at calibration.
 Rings mark where each gas was then.</p>
@@ -154,8 +155,10 @@ def _confusion(counts: dict[str, dict[str, int]]) -> str:
 
 
 def _drift(source: Rows, stream: Stream, names: list[str]) -> str:
-    rows = Rows.join([source, stream.rows])
-    panel_of = np.concatenate([np.full(len(source), -1), stream.batch])
+    batches = [np.flatnonzero(stream.batch == batch) for batch in np.unique(stream.batch)]
+    shown = np.concatenate([members[_thinned(len(members))] for members in batches])
+    rows = Rows.join([source, stream.rows.take(shown)])
+    panel_of = np.concatenate([np.full(len(source), -1), stream.batch[shown]])
     places = _places(rows, len(source))
     gases, gas_of = np.unique(rows.gases, return_inverse=True)
     colours = [COLOURS[gas % len(COLOURS)] for gas in range(len(gases))]

@@ -7,80 +7,30 @@ a status every ten. It answers at once, so the times are those of the broker and
 import json
 import socket
 import statistics
-import subprocess
 import sys
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from itertools import count
-from pathlib import Path
 
-import psutil
-
-from benchmarks.timing import Row, seconds
+from benchmarks.process import cpu_seconds
+from benchmarks.timing import seconds
+from benchmarks.workshop import resident_mb, workshop
 from edge.embedded_broker import free_port
 from tests import fleet
-from tests.support import ENOSE, Mosquitto, Process, wait_for
+from tests.support import Process, enose, wait_for
 
 ASKS = (97, 98, 99)
-BASELINE = [sys.executable, "-c", "import click, paho.mqtt.client"]
 
 
-def run_time(*command: str) -> float:
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), rounds=15)
-
-
-def start_up(url: str) -> list[Row]:
-    """Whole commands, from start to exit, against a broker with one device."""
-    commands = {
-        "enose --help": ["--help"],
-        "enose status": ["status", "--mqtt", url],
-        "enose label 1 ethanol": ["label", "1", "ethanol", "--mqtt", url],
-    }
-    return [
-        Row(
-            what,
-            "importing click and paho",
-            run_time(*ENOSE, *arguments),
-            run_time(*BASELINE),
-            must=2,
-            aim=1.3,
-            goal="within",
-        )
-        for what, arguments in commands.items()
-    ]
-
-
-def rows() -> list[Row]:
-    with simulated() as (url, devices, _):
-        devices.add("nose")
-        return start_up(url)
-
-
-@contextmanager
-def simulated() -> Iterator[tuple[str, fleet.Devices, Path]]:
-    """A Mosquitto with its default queue limit, and devices that say `ok` to every request."""
-
-    def answer(client, _user, message) -> None:
-        prefix, _, name = message.topic.partition("/request/")
-        asked = json.loads(message.payload)
-        if name == "label":
-            client.publish(f"{prefix}/label_request/{asked['exposure_id']}", b"", 1, retain=True)
-        response = {"status": "ok", "transaction": asked["transaction"]}
-        client.publish(f"{prefix}/response/{name}", json.dumps(response), 1)
-
-    with tempfile.TemporaryDirectory() as folder:
-        broker = Mosquitto(Path(folder))
-        broker.start("allow_anonymous true\nmax_queued_messages 1000")
-        try:
-            with fleet.Devices(broker.url) as devices:
-                devices.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                devices.client.on_message = answer
-                yield broker.url, devices, Path(folder)
-        finally:
-            broker.stop()
+def answer(client, _user, message) -> None:
+    """Say `ok` to every request."""
+    prefix, _, name = message.topic.partition("/request/")
+    asked = json.loads(message.payload)
+    if name == "label":
+        client.publish(f"{prefix}/label_request/{asked['exposure_id']}", b"", 1, retain=True)
+    response = {"status": "ok", "transaction": asked["transaction"]}
+    client.publish(f"{prefix}/response/{name}", json.dumps(response), 1)
 
 
 def chatter(devices: fleet.Devices, names: list[str], stop: threading.Event) -> None:
@@ -124,25 +74,25 @@ def browse(url: str, names: list[str]) -> dict[str, float]:
 
 def main(size: int = 200) -> None:
     names, stop, port = [f"nose-{n:04}" for n in range(size)], threading.Event(), free_port()
-    with simulated() as (url, devices, folder):
-        devices.add(names[0], ASKS)
-        for row in start_up(url):
-            print(f"{row.what}: {row.ours * 1e3:.0f} ms, {row.result:.2f} times {row.peer}")
-        for name in names[1:]:
+    with workshop() as (folder, url), fleet.Devices(url) as devices:
+        devices.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        devices.client.on_message = answer
+        for name in names:
             devices.add(name, ASKS)
         talking = threading.Thread(target=chatter, args=(devices, names, stop))
         talking.start()
         server = Process(["dashboard", "--mqtt", url, "--port", port], folder / "dashboard.log")
         try:
-            status = [*ENOSE, "status", "--mqtt", url]
-            listed = len(subprocess.check_output(status).splitlines()) - 1
-            print(f"enose status lists {listed} of {size} in {run_time(*status) * 1e3:.0f} ms")
+            status = partial(enose, "status", "--mqtt", url, check=True)
+            listed, took = len(status().stdout.splitlines()) - 1, seconds(status, rounds=10)
+            print(f"enose status lists {listed} of {size} in {took * 1e3:.0f} ms")
             wait_for(lambda: "http" in server.output)
             for what, took in browse(f"http://127.0.0.1:{port}/", names).items():
                 print(f"dashboard, {what}: {took * 1e3:.0f} ms")
-            process = psutil.Process(server.pid)
-            cpu, memory = process.cpu_percent(10), process.memory_info().rss / 2**20
-            print(f"dashboard server: {cpu:.1f}% of a core, {memory:.0f} MB")
+            before = cpu_seconds(server.pid)
+            time.sleep(10)
+            cpu, memory = (cpu_seconds(server.pid) - before) / 10, resident_mb(server.pid)
+            print(f"dashboard server: {cpu:.1%} of a core, {memory:.0f} MB")
         finally:
             stop.set()
             talking.join()

@@ -189,11 +189,11 @@ class Client:
         """Clear what the broker retains of a device that has stopped for good."""
         if not (self.connected_now and self._connection.round_trip(self.timeout)):
             raise self._no_broker()
+        with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
+            self._send(config_topic(device), b"", _Pending(), retain=True)
         held = self.devices().get(device, Device(device)).payloads
         for leaf in dict.fromkeys([*held, "status", "availability"]):
             self._send(topics.topic(device, leaf), b"", _Pending(), retain=True)
-        with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
-            self._send(config_topic(device), b"", _Pending(), retain=True)
 
     def _send(self, topic: str, payload: bytes, pending: _Pending, retain: bool = False) -> None:
         """Publish, and wait for the response if one is due, or else for the broker's word."""

@@ -1,5 +1,7 @@
 """The options, and the exit statuses, of every command that is an MQTT client."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -39,6 +41,7 @@ def client_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(mqtt: str | None, config: Path | None, **options: Any) -> None:
+        atexit.register(gc.freeze)  # a last search for garbage would take a sixth of the run
         function(load(ClientConfig, config, mqtt), **options)
 
     return mqtt_option(config_option(run))

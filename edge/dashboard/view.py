@@ -4,6 +4,7 @@ Nothing is queued for a tab. It is sent the difference between the fleet as it i
 last saw it, so a slow phone gets fewer, larger messages and costs no memory.
 """
 
+import time
 from typing import Annotated
 
 import msgspec
@@ -11,6 +12,8 @@ import msgspec
 from edge.client import Client
 from edge.dashboard.feed import Feed
 from edge.fleet import Device, newest_requests
+
+PULSE_SECONDS = 10  # a page cannot see pings, and must be able to tell quiet from a dead network
 
 
 class Focus(msgspec.Struct):
@@ -27,7 +30,7 @@ class View:
         self._broker: dict[str, object] = {}
         self._devices: dict[str, Device] = {}
         self._inbox: list[tuple[str, int]] = []
-        self._mark, self._turned = 0, True
+        self._mark, self._turned, self._pulse_at = 0, True, 0.0
 
     def turn_to(self, focus: Focus) -> None:
         self._focus, self._mark, self._turned, self._inbox = focus, 0, True, []
@@ -42,8 +45,9 @@ class View:
             "trouble": client.trouble,
             "overflowed": client.overflowed,
         }
-        if broker != self._broker:
+        if broker != self._broker or time.monotonic() > self._pulse_at:
             news["broker"] = self._broker = broker
+            self._pulse_at = time.monotonic() + PULSE_SECONDS
         seen, devices = self._devices, client.devices()
         changed = [d for d in seen.keys() | devices.keys() if seen.get(d) is not devices.get(d)]
         if changed:

@@ -1,6 +1,7 @@
 """The dashboard in a real browser."""
 
 import re
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -184,6 +185,16 @@ def test_odd_messages_stay_text_and_fit_the_screen(page, mosquitto, visit):
     expect(page.locator("#concerns")).to_have_text(MARKUP)
     assert page.locator("img[src=x]").count() == 0
     assert fits_the_screen(page)
+
+
+def test_a_network_that_goes_silent_is_noticed(page, visit):
+    page.clock.install()
+    visit()
+    expect(page.locator("#link")).to_have_text("Connected")
+    page.clock.pause_at(time.time() + 3600)
+    expect(page.locator("#link")).to_have_text("No link")
+    page.clock.resume()
+    expect(page.locator("#link")).to_have_text("Connected")
 
 
 def test_signing_in(page, visit):

@@ -16,6 +16,9 @@ const REASONS = {
   untrained: "It has not been taught two gases yet.",
   unknown: "This is unlike anything it has been taught.",
   uncertain: "Its best guesses are too close to call.",
+  few_examples: "It has had only a few examples of this gas.",
+  spot_check: "This is a routine check.",
+  representative: "This stands for many recent exposures.",
 };
 
 export class Inbox {
@@ -60,6 +63,7 @@ export class Inbox {
       .filter((card) => !card.done)
       .sort((a, b) => online(b) - online(a) || b.time - a.time || b.id - a.id)
       .filter((card, place) => place < this.#limit || inUse(card));
+    for (const card of cards.filter(online)) fill(card.held);
     const changed = cards.filter((card) => card.update(devices.get(card.device).gases, usable));
     if (arrange($("#requests"), cards.map((card) => card.element)) || changed.length) this.#settle();
 
@@ -115,7 +119,7 @@ export class Inbox {
       curves(request.trace),
       form,
       held);
-    const card = { device, id, time: Date.parse(request.time), element, update };
+    const card = { device, id, time: Date.parse(request.time), element, held, update };
     return card;
   }
 }

@@ -3,12 +3,14 @@
 import { $ } from "./dom.js";
 
 const RETRY_MS = 1500;
+const SILENCE_MS = 25000; // the server says something every ten seconds
 
 let socket;
 let focus;
 
 async function post(path, body) {
-  const response = await fetch(path, { method: "POST", body }).catch(() => {
+  const signal = AbortSignal.timeout(SILENCE_MS);
+  const response = await fetch(path, { method: "POST", body, signal }).catch(() => {
     throw new Error("The dashboard cannot be reached.");
   });
   if (!response.ok) throw new Error(await response.text());
@@ -36,14 +38,25 @@ export async function listen(on) {
     on.lost();
     setTimeout(() => listen(on), RETRY_MS);
   };
-  const session = await fetch("api/session").catch(() => null);
+  const session = await fetch("api/session", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => null);
   if (session?.status === 401) return on.signedOut();
   if (!session?.ok) return retry();
   socket = new WebSocket(new URL("api/news", location.href).href.replace(/^http/, "ws"));
+  const drop = () => {
+    clearTimeout(silence);
+    socket.onmessage = socket.onclose = null;
+    socket.close();
+    retry();
+  };
+  let silence = setTimeout(drop, SILENCE_MS);
   socket.onopen = () => {
     on.opened();
     socket.send(focus);
   };
-  socket.onmessage = (event) => on.news(JSON.parse(event.data));
-  socket.onclose = retry;
+  socket.onmessage = (event) => {
+    clearTimeout(silence);
+    silence = setTimeout(drop, SILENCE_MS);
+    on.news(JSON.parse(event.data));
+  };
+  socket.onclose = drop;
 }

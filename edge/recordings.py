@@ -1,6 +1,7 @@
 """Exposures from recordings, found by the same segmenter that the daemon uses."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from calibration.signals.exposure import Exposure
@@ -35,12 +36,16 @@ def events_in(hello: Hello, block: Block, signal: SignalSettings) -> list[Event]
 
 
 def exposures_in(
-    path: str | Path, wire: WireFormat, signal: SignalSettings
+    path: str | Path, wire: WireFormat, signal: SignalSettings, order: Sequence[str] = ()
 ) -> tuple[Hello, list[Exposure]]:
+    """A recording whose channels are those of `order` is put in that order."""
     hello, block = read_recording(path, wire)
-    return hello, [
-        event for event in events_in(hello, block, signal) if isinstance(event, Exposure)
-    ]
+    found, wanted = ([name.casefold() for name in names] for names in (hello.channels, order))
+    if found != wanted and sorted(found) == sorted(set(wanted)):
+        hello = replace(hello, channels=tuple(order))
+        block = replace(block, values=block.values[:, [found.index(name) for name in wanted]])
+    events = events_in(hello, block, signal)
+    return hello, [event for event in events if isinstance(event, Exposure)]
 
 
 def remarks(flags: Sequence[str], faults: Mapping[str, str]) -> str:

@@ -81,7 +81,8 @@ class TrainingSet:
 
     def add_recording(self, path: Path) -> None:
         """Its folder names its gas."""
-        hello, found = exposures_in(path, self.config.wire, self.config.signal)
+        order = self.hello.channels if self.hello else ()
+        hello, found = exposures_in(path, self.config.wire, self.config.signal, order)
         self.hello = self.hello or hello
         if mismatch := Rig.describe(self.hello, []).mismatch(hello):
             raise ValueError(f"{path} differs from the recordings before it: {mismatch}")

@@ -124,7 +124,7 @@ class Health:
         roughness, count = self._sensors["roughness"], max(self._count, 1)
         # Even a square pulse has a roughness of only four spans.
         rough = roughness > max(4.5, 0.15 * count) * (span[0] - span[1])
-        return np.maximum(baseline.noise, rough * roughness / count / 2)
+        return np.asarray(np.maximum(baseline.noise, rough * roughness / count / 2))
 
     def _vanished(self, noise: Floats) -> Mask:
         """Sensors that fell to zero during the exposure, and have stayed there."""

@@ -1,7 +1,8 @@
 """Reads a feature table: a CSV file with a header, and a row for each labelled exposure.
 
 One column is named `gas` (or `label`, or `class`), and one may be named `ppm`. Every other column
-is a feature, but for row numbers and the like. Cells are separated by commas, semicolons or tabs.
+is a feature, but for row numbers, notes and the like. Features count from left to right, or by
+their numbers if they are named like f1, f2. Cells are separated by commas, semicolons or tabs.
 """
 
 import csv
@@ -18,7 +19,9 @@ from calibration.sources.rows import Rows
 
 _GAS = {"gas", "label", "class"}
 _PPM = {"ppm", "concentration"}
-_NOT_FEATURES = {"", "#", "id", "index", "exposure_id", "sample_id", "batch", "time", "file"}
+_NOT_FEATURES = {"", "#", "id", "index", "exposure_id", "sample_id", "batch", "file"}
+_NOT_FEATURES |= {"time", "date", "note", "notes", "comment", "comments", "remarks"}
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -36,7 +39,7 @@ def _read(lines: Iterator[tuple[int, str]]) -> Rows:
     names, separator = _header(lines)
     gas_at = [at for at, name in enumerate(names) if name in _GAS]
     ppm_at = [at for at, name in enumerate(names) if name in _PPM]
-    columns = [at for at, name in enumerate(names) if name not in _GAS | _PPM | _NOT_FEATURES]
+    columns = _feature_columns(names)
     if len(gas_at) > 1 or len(ppm_at) > 1 or not columns:
         raise ValueError(": its header must name one gas column, at most one ppm, and features")
     features, gases, ppms = [], [], []
@@ -44,12 +47,12 @@ def _read(lines: Iterator[tuple[int, str]]) -> Rows:
     for number, line in lines:
         try:
             cells = _cells(line, separator)
-            if not any(cells) or line.startswith("#") or _lowered(cells) == names:
+            if not any(cells) or line.startswith("# ") or _lowered(cells) == names:
                 continue
             if any(cells[len(names) :]) or len(cells) <= max(columns + gas_at):
                 raise ValueError(f"it has {len(cells)} cells, but the header has {len(names)}")
             cells += [""] * len(names)
-            gases.append(checked_name(cells[gas_at[0]]))
+            gases.append(_gas(cells[gas_at[0]]))
             features.append(_numbers(cells, columns, names))
             ppms.append(_ppm(cells, ppm_at, names))
         except ValueError as error:
@@ -78,6 +81,14 @@ def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], str]:
     )
 
 
+def _feature_columns(names: list[str]) -> list[int]:
+    columns = [at for at, name in enumerate(names) if name not in _GAS | _PPM | _NOT_FEATURES]
+    numbered = {at: m for at in columns if (m := re.fullmatch(r"(\D*)(\d{1,9})", names[at]))}
+    if len(numbered) == len(columns) and len({match[1] for match in numbered.values()}) == 1:
+        columns.sort(key=lambda at: int(numbered[at][2]))
+    return columns
+
+
 def _cells(line: str, separator: str) -> list[str]:
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
@@ -88,6 +99,12 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _lowered(cells: list[str]) -> list[str]:
     return [cell.casefold() for cell in cells]
+
+
+def _gas(cell: str) -> str:
+    if cell.casefold() in _SUMMARIES:
+        raise ValueError(f"{cell!r} looks like a summary of the rows, not a gas")
+    return checked_name(cell)
 
 
 def _numbers(cells: list[str], columns: list[int], names: list[str]) -> np.ndarray:

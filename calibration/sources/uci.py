@@ -20,7 +20,7 @@ def read_uci(path: str | PathLike[str]) -> Rows:
     numbering: list[str] = []
     with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
-            if not line.strip() or line.lstrip().startswith("#"):
+            if not line.strip() or line.lstrip().startswith("# "):
                 continue
             label, *fields = line.replace(":", " ").split() or [line]
             numbering = numbering or [str(k + 1) for k in range(len(fields) // 2)]

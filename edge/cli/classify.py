@@ -60,13 +60,15 @@ def command(
 
 
 def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Classification]:
+    pipeline.hello = None  # so that its channels are the model's
     if path.suffix.lower() == ".dat":
-        pipeline.hello = None
         exposures = [Exposure.from_features(row) for row in read_uci(path).features]
         if len(exposures[0].features) != pipeline.model.existing().n_features:
             raise ValueError(f"{path}: its rows do not have the features of this model's array")
     else:
-        pipeline.hello, exposures = exposures_in(path, settings.wire, settings.signal)
+        pipeline.hello, exposures = exposures_in(
+            path, settings.wire, settings.signal, pipeline.channels
+        )
     if pipeline.mismatch:
         raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
     return map(pipeline.preview, exposures)

@@ -32,6 +32,7 @@ def read(tmp_path):
         (read_table, TABLE.replace(",", ";").replace(".", ",").replace("gas", " Label")),
         (read_table, TABLE.replace(",", "\t").replace("ethanol", '"ethanol"')),
         (read_table, ",a,b,PPM,Gas\n0,2.5,-300,50,ethanol\n1,.125,4,NA,toluene"),
+        (read_table, "f10,f9,gas,ppm,notes\n-300,2.5,ethanol,50,odd\n4,.125,toluene"),
     ],
 )
 def test_files_as_people_save_them(read, reader, text):
@@ -56,6 +57,8 @@ def test_files_as_people_save_them(read, reader, text):
         (read_table, TABLE + "x,1,2,5,3", "line 4: it has 5 cells"),
         (read_table, TABLE + "x,1,,3", "line 4: '' in column 'a'"),
         (read_table, TABLE + ",1,2,3", "line 4: a gas name"),
+        (read_table, TABLE + "Total,50,2.625,-296", "line 4: 'Total' looks like a summary"),
+        (read_uci, BATCH + "#DIV/0! 1:1 2:2", "line 3: the class"),
         (read_table, TABLE + "x,0,2,3", "line 4: ppm"),
         (read_table, "gas;a\nx;1,234\ny;7", "line 2: the comma in '1,234'"),
         (read_table, TABLE.encode("utf-16"), "not UTF-8"),

@@ -162,7 +162,7 @@ class Client:
             raise self._no_broker()
         online = self.device(device).online
         # The broker would deliver any request late, but only a label still means the same then.
-        if not online and not isinstance(request, Label):
+        if not (online or (isinstance(request, Label) and self._connection.holds_messages)):
             raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
         name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
         payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
@@ -173,7 +173,7 @@ class Client:
         self._send(topics.topic(device, f"request/{name}"), payload, pending)
         if not online:
             raise HeldError(
-                f"{device} is offline, so the label is not learned yet; an MQTT 5 broker holds it "
+                f"{device} is offline, so the label is not learned yet; the broker holds it "
                 "until the device is back"
             )
         if pending.response is None:

@@ -73,6 +73,12 @@ class Connection:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
 
+    @property
+    def holds_messages(self) -> bool:
+        """Whether this broker keeps a `session` for a connection that is away."""
+        client = self._client
+        return client is not None and client.protocol == paho.MQTTv5
+
     def start(self) -> None:
         self._thread.start()
 

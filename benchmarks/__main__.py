@@ -31,7 +31,8 @@ def cells(row):
 def main():
     # Before NumPy is imported: one thread, and the best kernels that BLAS has for this processor.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    # Bytecode is cached, as it is in any installed package.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
         os.environ.pop(name, None)
     groups = sys.argv[1:] or GROUPS
     if not set(groups) <= set(GROUPS):

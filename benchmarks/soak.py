@@ -6,6 +6,7 @@ python -m benchmarks.soak
 import json
 import math
 import threading
+import time
 from itertools import pairwise
 from random import Random
 
@@ -28,14 +29,23 @@ def main():
     array, random = SyntheticArray(rate_hz=2), Random(0)
     rows, hello = array.rows(445), hello_of(array)
     gases, room, done = [], threading.Semaphore(AHEAD), threading.Event()
-    written = []
+    written, lived = [], threading.Semaphore(0)
 
     def signals():
-        for _ in range(LIFETIME * LIFETIMES):
-            room.acquire()
-            gases.append(random.choice(array.gases))
-            yield array.signal(gases[-1], random.uniform(*PPM_RANGE))
-            array.age(LIFETIME_DAYS / LIFETIME)
+        for _ in range(LIFETIMES):
+            for _ in range(LIFETIME):
+                room.acquire()
+                gases.append(random.choice(array.gases))
+                yield array.signal(gases[-1], random.uniform(*PPM_RANGE))
+                array.age(LIFETIME_DAYS / LIFETIME)
+            lived.acquire()
+            time.sleep(3)  # at rest, as it mostly is in life
+            size = sum(file.stat().st_size for file in state.iterdir()) / 1e6
+            memory = resident_mb(process.pid)
+            print(
+                f"{len(gases):7} exposures: {memory:.1f} MB resident, {size:.1f} MB in the folder"
+            )
+        done.set()
 
     def hear(_client, _user, message):
         result = json.loads(message.payload)
@@ -47,11 +57,7 @@ def main():
         if number % DAY == 0:
             written.append(proc_field(process.pid, "io", "wchar"))
         if number % LIFETIME == 0:
-            size = sum(file.stat().st_size for file in state.iterdir()) / 1e6
-            memory = resident_mb(process.pid)
-            print(f"{number:7} exposures: {memory:.1f} MB resident, {size:.1f} MB in the folder")
-        if number == LIFETIME * LIFETIMES:
-            done.set()
+            lived.release()
 
     with workshop() as (folder, url):
         state = folder / "state"

@@ -1,4 +1,4 @@
-"""Names for the array types that the learning parts pass to each other, and their saved form."""
+"""The array types that the learning parts pass to each other, and a few helpers for them."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+CACHE_LINE = 64
 
 State = dict[str, NDArray[Any]]
 """Plain arrays for `np.savez`. They are copies: later learning does not change them."""
@@ -27,3 +29,10 @@ def part(state: State, name: str) -> State:
 def squared_distances(a: Floats, b: Floats) -> Floats:
     """(n, m), between the rows of `a` (n, d) and those of `b` (m, d)."""
     return np.asarray(np.vecdot(a, a)[:, None] - 2 * a @ b.T + np.vecdot(b, b))
+
+
+def aligned_zeros(rows: int, width: int) -> Floats:
+    """Zeros whose rows start on cache lines: a vector load across two lines costs double."""
+    spare = np.zeros(rows * width + CACHE_LINE // 8)
+    start = -spare.ctypes.data % CACHE_LINE // 8
+    return spare[start : start + rows * width].reshape(rows, width)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from calibration.jit import vector_kernel
-from calibration.learning.arrays import Floats, State
+from calibration.learning.arrays import Floats, State, aligned_zeros
 
 
 class HiddenLayer:
@@ -20,7 +20,8 @@ class HiddenLayer:
         self, n_features: int, units: int, seed: int, frequency: float = 0.5, trend: float = 1.0
     ) -> None:
         rng = np.random.default_rng(seed)
-        self._weights = rng.normal(0, frequency / math.sqrt(n_features), (units, n_features))
+        self._weights = aligned_zeros(units, n_features)
+        self._weights[:] = rng.normal(0, frequency / math.sqrt(n_features), (units, n_features))
         self._phases = rng.uniform(0, 2 * math.pi, units)
         self._slope = trend / math.sqrt(n_features)
         self.size = units + n_features + 1
@@ -28,14 +29,14 @@ class HiddenLayer:
 
     def one(self, inputs: Floats) -> Floats:
         """The row (size,) for `inputs` (d,), in an array that the next call reuses."""
-        _activate(self._weights, self._phases, self._slope, inputs, self._row)
+        _one(self._weights, self._phases, self._slope, inputs, self._row)
         return self._row
 
     def many(self, inputs: Floats) -> Floats:
         """The rows (n, size) for `inputs` (n, d)."""
         rows = np.empty((len(inputs), self.size))
-        for each, row in zip(inputs, rows, strict=True):
-            _activate(self._weights, self._phases, self._slope, each, row)
+        np.matmul(inputs, self._weights.T, out=rows[:, : len(self._phases)])
+        _many(self._phases, self._slope, inputs, rows)
         return rows
 
     def state(self) -> State:
@@ -51,15 +52,38 @@ class HiddenLayer:
 
 
 @vector_kernel
-def _activate(weights: Floats, phases: Floats, slope: float, inputs: Floats, row: Floats) -> None:
-    units, width = weights.shape
+def _cosine(angle: float) -> float:
+    """Within 1e-9. Unlike the C library's, this one runs on SIMD lanes."""
+    half = angle / 2 - math.pi * np.rint(angle * (0.5 / math.pi))
+    series = 1.0
+    for term in range(7, 0, -1):
+        series = 1.0 - series * half * half * (1 / (2 * term * (2 * term - 1)))
+    return 2 * series * series - 1
+
+
+@vector_kernel
+def _activate(phases: Floats, slope: float, inputs: Floats, row: Floats) -> None:
+    """Finish a `row` that starts with the weighted sums of the inputs."""
+    units = len(phases)
     for unit in range(units):
-        phase = phases[unit]
-        for j in range(width):
-            phase += weights[unit, j] * inputs[j]
-        row[unit] = phase
-    for unit in range(units):
-        row[unit] = math.sqrt(2 / units) * math.cos(row[unit])
-    for j in range(width):
-        row[units + j] = slope * inputs[j]
-    row[units + width] = 1.0
+        row[unit] = math.sqrt(2 / units) * _cosine(row[unit] + phases[unit])
+    linear = row[units:]
+    for j in range(len(inputs)):
+        linear[j] = slope * inputs[j]
+    row[-1] = 1.0
+
+
+@vector_kernel
+def _one(weights: Floats, phases: Floats, slope: float, inputs: Floats, row: Floats) -> None:
+    for unit in range(len(phases)):
+        total = 0.0
+        for j in range(len(inputs)):
+            total += weights[unit, j] * inputs[j]
+        row[unit] = total
+    _activate(phases, slope, inputs, row)
+
+
+@vector_kernel
+def _many(phases: Floats, slope: float, inputs: Floats, rows: Floats) -> None:
+    for i in range(len(rows)):
+        _activate(phases, slope, inputs[i], rows[i])

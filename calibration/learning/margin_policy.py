@@ -20,6 +20,7 @@ FEW_EXAMPLES = 5
 UNKNOWN_RESERVE, CHECK_RESERVE = 0.98, 0.1
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
+ALIKE_LEVERAGE = 0.5  # up to this much, or one strange exposure would stand for all
 FIRST_DELAY = 100.0  # exposures that an answer is taken to need, until one has come
 DELAY_MEMORY = 3  # answers
 PATIENCE = 1.25  # times the usual delay
@@ -37,7 +38,10 @@ class MarginPolicy:
         if not (reason and budget_share):
             return None
         awaited = self._pending[self._now - self._asked_at <= PATIENCE * self._delay]
-        if (np.square(awaited - evidence.inputs).mean(axis=1) < ALIKE * evidence.leverage).any():
+        if (
+            np.square(awaited - evidence.inputs).mean(axis=1)
+            < ALIKE * min(evidence.leverage, ALIKE_LEVERAGE)
+        ).any():
             return None
         oldest = self._asked_at.argmin()
         self._pending[oldest], self._asked_at[oldest] = evidence.inputs, self._now

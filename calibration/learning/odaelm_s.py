@@ -27,7 +27,7 @@ from calibration.learning.woodbury import Woodbury
 
 RIDGE = 0.1
 FREQUENCY, TREND = 0.27, 1.8
-REFACTOR_LABELS = 16  # labels between fadings
+RELEARN_LABELS = 32  # labels between fadings
 GUESS_WEIGHT = 1.5
 SURE = 0.6  # certainty from which a guess is learned
 ORDINARY = 6.5  # novelty up to which it is: the fringe of an unknown gas must not creep in
@@ -36,7 +36,7 @@ CHECK_AFTER = 4.0  # summed leverage of a gas's guesses since its last label
 RARE_BONUS, RARE_SHARE = 0.4, 0.04
 SHARE_MEMORY = 100  # exposures
 HEALTH_TOLERANCE = 1e-6
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 32
 
 
 class OdaelmS:
@@ -55,7 +55,7 @@ class OdaelmS:
         self._guesses.clear()
         self._trust = np.ones(len(examples.gases))
         self._shares[:], self._unchecked[:] = 1 / len(np.unique(examples.gases)), 0.0
-        self._refactor(examples)
+        self._relearn(examples)
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
         self._row = self._hidden.one(inputs)
@@ -97,10 +97,10 @@ class OdaelmS:
         self._trust = np.append(self._trust, trust)
         self._weights = np.append(self._weights, trust * label_weights.TARGET_WEIGHT)
         self._unchecked[gas] = 0.0
-        if (len(examples.gases) - examples.source) % REFACTOR_LABELS:
+        if (len(examples.gases) - examples.source) % RELEARN_LABELS:
             self._model.update(row[None], self._targets[gas : gas + 1], self._weights[-1])
         else:
-            self._refactor(examples)
+            self._relearn(examples)
 
     def healthy(self, examples: Examples) -> bool:
         """Whether K⁻¹ and β still solve the normal equations, tried along one direction."""
@@ -133,16 +133,12 @@ class OdaelmS:
         self._model.restore(part(state, "model"))
         self._guesses.restore(part(state, "guesses"))
 
-    def _refactor(self, examples: Examples) -> None:
+    def _relearn(self, examples: Examples) -> None:
         self._weights = self._trust * label_weights.faded_weights(examples)
-        gram = RIDGE * np.eye(self._hidden.size)
-        moments = np.zeros((self._hidden.size, len(self._targets)))
+        self._model.reset(RIDGE)
+        targets = self._targets[:, : examples.gases.max() + 1]
         for rows, gases, weights in self._blocks(examples):
-            roots = np.sqrt(weights)[:, None]
-            rows *= roots
-            gram += rows.T @ rows
-            moments += rows.T @ (roots * self._targets[gases])
-        self._model.refactor(gram, moments)
+            self._model.update(rows, targets[gases], weights)
 
     def _blocks(self, examples: Examples) -> Iterator[tuple[Floats, Ints, Floats]]:
         """The hidden rows, gases and weights of all that the model holds, a few at a time."""

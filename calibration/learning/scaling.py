@@ -63,6 +63,9 @@ def _scale(table: Floats, features: Floats, inputs: Floats) -> bool:
     for i in range(len(features)):
         for j in range(features.shape[1]):
             in_range &= abs(features[i, j]) <= LARGEST
-            value = (math.asinh(features[i, j] * table[0, j]) - table[1, j]) * table[2, j]
+            size = min(abs(features[i, j] * table[0, j]), LARGEST)
+            # asinh, by a logarithm: the C library's own is much slower
+            compressed = math.copysign(math.log(size + math.sqrt(size * size + 1)), features[i, j])
+            value = (compressed - table[1, j]) * table[2, j]
             inputs[i, j] = min(max(value, -CLIP), CLIP)
     return in_range

@@ -9,11 +9,10 @@ output weights β = K⁻¹ Hᵀ diag(c) T. Learning k more rows costs O(k L²), 
 import numpy as np
 
 from calibration.learning import kernels
-from calibration.learning.arrays import Floats, State
+from calibration.learning.arrays import Floats, State, aligned_zeros
 from calibration.learning.kernels import TILE
 
 HELD_UPDATES = 32  # a multiple of 4
-CACHE_LINE = 64
 
 
 class Woodbury:
@@ -22,15 +21,15 @@ class Woodbury:
     def __init__(self, size: int, outputs: int, ridge: float = 1.0, capacity: int = 0) -> None:
         self._capacity = max(size, capacity)
         width = _whole_tiles(self._capacity)
-        self._half = _aligned_zeros(width, width)
-        self._held = _aligned_zeros(HELD_UPDATES, width)
+        self._half = aligned_zeros(width, width)
+        self._held = aligned_zeros(HELD_UPDATES, width)
         self._steps = np.zeros(HELD_UPDATES)
         self._count = 0
-        self._padded = _aligned_zeros(HELD_UPDATES, width)
-        self._output_weights = _aligned_zeros(outputs, width)
+        self._padded = aligned_zeros(HELD_UPDATES, width)
+        self._output_weights = aligned_zeros(outputs, width)
         self._one_weight = np.empty(1)
         self.size = size
-        np.fill_diagonal(self._half[:size, :size], 0.5 / ridge)
+        self.reset(ridge)
 
     @property
     def output_weights(self) -> Floats:
@@ -102,6 +101,13 @@ class Woodbury:
         """K⁻¹ as a new, full matrix."""
         half, held = self._half[: self.size, : self.size], self._held[: self._count, : self.size]
         return half + half.T - (held.T * self._steps[: self._count]) @ held
+
+    def reset(self, ridge: float) -> None:
+        """Unlearn everything."""
+        self._clear(self.size)
+        for start in range(0, self.size, TILE):
+            self._half[start : start + TILE, : start + TILE] = 0.0
+        np.fill_diagonal(self._half[: self.size, : self.size], 0.5 / ridge)
 
     def refactor(self, gram: Floats, moments: Floats) -> None:
         """Start afresh from K (n, n) and Hᵀ diag(c) T (n, m). The size becomes n."""
@@ -182,10 +188,3 @@ def _stored(size: int) -> np.ndarray:
     """Which elements of `half` are in use, (size, size)."""
     tiles = np.arange(size) // TILE
     return tiles[:, None] >= tiles
-
-
-def _aligned_zeros(rows: int, width: int) -> Floats:
-    """Zeros whose rows start on cache lines: a vector load across two lines costs double."""
-    spare = np.zeros(rows * width + CACHE_LINE // 8)
-    start = -spare.ctypes.data % CACHE_LINE // 8
-    return spare[start : start + rows * width].reshape(rows, width)

@@ -93,6 +93,16 @@ def test_fading_scales_everything_learned():
     assert_solves(model, 0.9 * gram, 0.9 * moments)
 
 
+def test_fading_without_end_stays_accurate():
+    rows, targets, weights = problem(1500, 10)
+    model = Woodbury(10, 3, RIDGE)
+    for row, target, weight in zip(rows, targets, weights, strict=True):
+        model.fade(0.95)
+        model.update(row[None], target[None], weight)
+    gram, moments = normal_equations(rows, targets, weights * 0.95 ** np.arange(1500)[::-1])
+    assert_solves(model, gram - RIDGE * np.eye(10), moments)
+
+
 @pytest.mark.parametrize(("value", "weight"), [(1.0, -1e3), (np.nan, 1.0), (np.inf, 1.0)])
 def test_an_impossible_row_is_refused_and_the_model_carries_on(value, weight):
     rows, targets, weights = problem(70, 20)

@@ -1,0 +1,134 @@
+"""The default learner: its arithmetic, and how it behaves as an array drifts."""
+
+import numpy as np
+import pytest
+
+from calibration import Recognizer
+from calibration.evaluation.lifetime import Conditions, measure, run, stream
+from calibration.learning import odaelm_s
+from calibration.learning.hidden import HiddenLayer
+from calibration.learning.scaling import Scaler
+from calibration.sources.synthetic import SyntheticArray
+from calibration.sources.uci import read_uci
+
+
+def calibrated(rows):
+    return Recognizer.fit(rows.features, rows.gases, ppm=rows.ppm)
+
+
+def without(gas, rows):
+    return rows.take(np.flatnonzero(rows.gases != gas))
+
+
+def test_the_hidden_layer_is_its_formula():
+    layer, inputs = HiddenLayer(7, 21, seed=0), np.random.default_rng(0).normal(0, 30, (40, 7))
+    state = layer.state()
+    fourier = np.sqrt(2 / 21) * np.cos(inputs @ state["weights"].T + state["phases"])
+    expected = np.hstack([fourier, inputs / np.sqrt(7), np.ones((40, 1))])
+    np.testing.assert_allclose(layer.many(inputs), expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(layer.one(inputs[3]), expected[3], rtol=0, atol=1e-9)
+
+
+def test_the_weights_are_the_batch_solution_after_any_mix_of_operations():
+    array = SyntheticArray(channels=6)
+    nose = calibrated(array.rows(200))
+    run(nose, stream([array.rows(4000, 900)], Conditions(shuffle=None, late=9, wrong=0.2)))
+    state = {key.removeprefix("model.learner."): value for key, value in nose.state().items()}
+    scaler, guessed = Scaler(48), np.nonzero(state["guesses.used"])[0]
+    scaler.restore({"table": state["model.scaler.table"]})
+    layer = HiddenLayer(48, 200, 0, odaelm_s.FREQUENCY, odaelm_s.TREND)
+
+    rows = layer.many(
+        np.vstack([scaler.scaled(state["journal.features"]), state["guesses.inputs"]])
+    )
+    weighted = rows.T * np.r_[state["examples"][0], np.full(len(guessed), odaelm_s.GUESS_WEIGHT)]
+    targets = np.eye(32)[np.r_[state["journal.gases"], guessed]]
+    batch = np.linalg.solve(odaelm_s.RIDGE * np.eye(249) + weighted @ rows, weighted @ targets)
+    assert nose.labels > odaelm_s.RELEARN_LABELS
+    assert len(guessed) > 500
+    assert np.linalg.norm(state["model.output_weights"] - batch) < 1e-8 * np.linalg.norm(batch)
+
+
+@pytest.mark.parametrize("conditions", [{}, {"late": 100}, {"wrong": 0.1}, {"ignored": 0.5}])
+def test_it_holds_through_drift_that_ruins_a_frozen_model(conditions):
+    array = SyntheticArray(seed=4)
+    source, life = array.rows(120), [array.rows(3000, 1000)]
+    frozen = calibrated(source)
+    last = life[0].take(np.arange(1000, 3000, 10))
+    assert np.mean([frozen.classify(x).best_guess for x in last.features] == last.gases) < 0.8
+    record = run(calibrated(source), stream(life, Conditions(**conditions)))
+    assert record.accuracy > 0.97
+    assert record.labels < 90
+
+
+def test_months_of_one_gas_cost_the_others_nothing():
+    array = SyntheticArray(channels=8)
+    nose, rows = calibrated(array.rows(150)), array.rows(6000)
+    for step, x in enumerate(rows.features[rows.gases == "ethanol"]):
+        number = nose.observe(x).exposure_id
+        if step % 4 == 0:
+            nose.teach(number, "ethanol")
+    rows = array.rows(200)
+    assert np.mean([nose.classify(x).gas for x in rows.features] == rows.gases) >= 0.97
+
+
+def test_labels_overrule_what_it_has_long_been_guessing():
+    array = SyntheticArray(channels=8)
+    nose, rows = calibrated(array.rows(18)), array.rows(3000)
+    for x in rows.features:
+        nose.observe(x)
+    ethanol = rows.features[rows.gases == "ethanol"]
+    for x in ethanol[:12]:
+        nose.teach(nose.observe(x).exposure_id, "vodka")
+    assert np.mean([nose.classify(x).best_guess == "vodka" for x in ethanol[12:]]) > 0.8
+
+
+def test_a_gas_that_was_never_taught_stays_unknown_however_long_it_lasts():
+    array = SyntheticArray()
+    nose, rows = calibrated(without("methane", array.rows(200))), array.rows(3000)
+    methane = [nose.observe(x) for x in rows.features[rows.gases == "methane"]]
+    assert np.mean([result.gas is None for result in methane]) > 0.95
+    assert all(result.ppm is None for result in methane if result.gas is None)
+    others = without("methane", rows).features[:300]
+    assert np.mean([nose.observe(x).gas is None for x in others]) < 0.02
+
+
+def test_concentration_is_estimated_only_for_gases_that_had_one():
+    array = SyntheticArray()
+    source, rows = array.rows(150), array.rows(300)
+    source.ppm[source.gases == "toluene"] = np.nan
+    nose = calibrated(source)
+    estimates = np.array([nose.classify(x).ppm or np.nan for x in rows.features])
+    assert np.isnan(estimates[rows.gases == "toluene"]).all()
+    assert np.median(np.abs(estimates / rows.ppm - 1)[rows.gases != "toluene"]) < 0.05
+
+    toluene = rows.take(np.flatnonzero(rows.gases == "toluene"))
+    weak, strong = toluene.ppm.argmin(), toluene.ppm.argmax()
+    nose.teach(nose.observe(toluene.features[weak]).exposure_id, "toluene", toluene.ppm[weak])
+    assert nose.classify(toluene.features[weak]).ppm == pytest.approx(toluene.ppm[weak])
+    assert nose.classify(toluene.features[strong]).ppm is None
+    nose.teach(nose.observe(toluene.features[strong]).exposure_id, "toluene", toluene.ppm[strong])
+    estimates = np.array([nose.classify(x).ppm for x in toluene.features])
+    assert np.median(np.abs(estimates / toluene.ppm - 1)) < 0.1
+
+
+def test_drift_follows_the_array_and_not_what_it_is_shown():
+    array = SyntheticArray()
+    nose, rows = calibrated(array.rows(300)), array.rows(3000)
+    assert nose.drift == 0
+    for x in rows.features[(rows.gases == "ethanol") & (rows.ppm < 50)]:
+        nose.observe(x)
+    assert nose.drift < 0.15
+    run(nose, stream([array.rows(600, 300)], Conditions()))
+    assert nose.drift > 0.5
+
+
+def test_the_lifetime_figures_on_real_drift(uci):
+    source, *batches = (read_uci(uci / f"batch{number}.dat") for number in range(1, 11))
+    record = run(calibrated(source), stream(batches, Conditions(shuffle=0)))
+    assert record.accuracy > 0.988
+    assert record.labels <= 180
+    assert record.brier < record.accuracy * (1 - record.accuracy)
+    assert record.auroc > 0.88
+    assert record.identified.mean() > 0.98
+    assert measure(lambda: calibrated(source), batches, "file order")[0] > 0.988

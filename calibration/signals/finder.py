@@ -260,7 +260,7 @@ def _follow(sensors: Any, state: Any, jumped: bool) -> None:
 
     if state.falling >= state.confirm:
         state.mark = PURGE
-    elif state.mark == SAMPLE and state.ticks - state.grew >= max(state.confirm, state.grew / 4):
+    elif state.mark == SAMPLE and state.ticks - state.grew >= max(state.confirm, state.grew / 2):
         state.mark = LEVELLED
     if (
         (jumped and (state.mark != SAMPLE or held < 0.8))

@@ -196,6 +196,11 @@ class Segmenter:
 
     def _turn(self, ahead: Samples) -> None:
         running = self._running
+        if running and running.counts[PURGE] < self._count(self._settings.purge_seconds):
+            # The new mark may lie on the far side of a gap that took the rest of the exposure.
+            decided_on = ahead.time[: 1 if self._marked else self._finder.delay + 1]
+            if np.abs(np.diff([self._time or 0.0, *decided_on])).max() > self._max_gap:
+                running.flags.add("gap")
         if self._mark == SAMPLE:
             self._end()
             if self._warm:
@@ -210,10 +215,6 @@ class Segmenter:
         elif running.phase == SAMPLE and self._marked:
             self._purge(self._settings.purge_seconds)
         elif self._mark == BASELINE:
-            # What the Finder took for the end may be the far side of a gap.
-            decided_on = ahead.time[: 0 if self._marked else self._finder.delay + 1]
-            if (np.abs(np.diff(decided_on)) > self._max_gap).any():
-                running.flags.add("gap")
             self._end()
 
     def _take(self, samples: Samples) -> None:

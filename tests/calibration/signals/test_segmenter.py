@@ -118,6 +118,14 @@ def test_a_gap_is_flagged_but_a_lost_frame_is_not(marked, lost, broken):
     assert ["gap" in exposure.flags for exposure in exposures] == [broken, False]
 
 
+@pytest.mark.parametrize(("lost_from", "flags"), [(52, ("gap",)), (100, ())])
+def test_a_gap_that_takes_the_end_of_the_purge(lost_from, flags):
+    values, marks = Rig().signal((20, 0), *CYCLE, (10, 0))
+    time = np.arange(len(values)) / 2
+    kept = (time < lost_from) | (time >= 125)
+    assert Segmenter(8, 2).feed(values[kept], time[kept], marks[kept])[-1].flags == flags
+
+
 @pytest.mark.parametrize("marked", [True, False])
 def test_a_lost_link_breaks_one_exposure_only(marked):
     rig = Rig()

@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from calibration.signals.baseline import Baseline, window
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, Exposure, Onset, Rise
 from calibration.signals.features import Extractor
-from calibration.signals.finder import LEVELLED, Finder
+from calibration.signals.finder import Finder
+from calibration.signals.finder_kernels import LEVELLED
 from calibration.signals.health import Health
 from calibration.signals.measurement import Measurement
 from calibration.signals.samples import Floats, History, Samples

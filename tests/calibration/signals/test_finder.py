@@ -174,3 +174,20 @@ def test_a_draught_does_not_teach_the_wrong_polarity():
     rig = Rig()
     exposures = rig.exposures(rig.signal((40, 0), (15, -0.08), (60, 0), *CYCLE * 2)[0])
     assert [exposure.polarity for exposure in exposures] == [(-1,) * 8, (1,) * 8, (1,) * 8]
+
+
+def test_air_that_wanders_raises_the_bar():
+    rig = Rig(rate=1)
+    wander = np.convolve(rig.random.normal(size=86400), np.exp(-np.arange(200) / 30), "same")
+    values = rig.read(np.zeros((86400, 8)), 1 + 0.02 * wander[:, None] / wander.std())
+    player = rig.segmenter()
+    player.feed(values[:7200])
+    assert player.feed(values[7200:]) == []
+    assert len(exposures_among(player.feed(rig.signal(*CYCLE)[0]))) == 1
+
+
+@pytest.mark.parametrize(("rise", "pause"), [(2, 30), (20, 60)])
+def test_a_busy_rig_stays_as_sensitive(rise, pause):
+    rig = Rig(channels=4, rate=1, rise=rise, decay=pause / 2)
+    values, _ = rig.signal((20, 0), *[(40, 1), (pause, 0)] * 1000, (300, 0), (40, 0.15), (99, 0))
+    assert len(rig.exposures(values)) == 1001

@@ -5,9 +5,9 @@ import numpy as np
 from calibration.learning.arrays import Floats
 from calibration.learning.interfaces import Examples
 
-SOURCE_WEIGHT = 5.5
+SOURCE_WEIGHT = 7.0
 TARGET_WEIGHT = 22.0
-FADE = 0.93  # for each newer label of the same gas
+FADE = 0.95  # for each newer label of the same gas
 FADE_FLOOR = 0.03
 ODD_SCORE = 0.35  # a label for a gas that scored less than this may be a slip of the finger
 ODD_MARGIN = 0.3

@@ -26,14 +26,14 @@ from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
 RIDGE = 0.1
-FREQUENCY, TREND = 0.27, 1.8
+FREQUENCY, TREND = 0.32, 1.7
 RELEARN_LABELS = 32  # labels between fadings
 GUESS_WEIGHT = 1.5
-SURE = 0.6  # certainty from which a guess is learned
+SURE = 1.0  # certainty from which a guess is learned
 ORDINARY = 6.5  # novelty up to which it is: the fringe of an unknown gas must not creep in
 FAMILIAR = 0.026  # leverage under which a guess would add nothing: AOS-ELM's ALD test
 CHECK_AFTER = 4.0  # summed leverage of a gas's guesses since its last label
-RARE_BONUS, RARE_SHARE = 0.4, 0.04
+RARE_BONUS, RARE_SHARE = 0.5, 0.04
 SHARE_MEMORY = 100  # exposures
 HEALTH_TOLERANCE = 1e-6
 ROWS_AT_ONCE = 32

@@ -13,7 +13,7 @@ import numpy as np
 from calibration.jit import kernel
 from calibration.learning.arrays import Floats, State
 
-KNEE = 0.02  # of a feature's median magnitude
+KNEE = 0.04  # of a feature's median magnitude
 CLIP = 5.0  # standard deviations
 LARGEST = 1e100  # no feature may pass this, so that no sum of them overflows
 

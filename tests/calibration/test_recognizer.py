@@ -1,6 +1,7 @@
 """The Recognizer's interface: teaching, correcting, gases, limits and bad input."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -226,3 +227,12 @@ def test_a_long_run_of_one_extreme_input_leaves_it_sound(nose, array, value):
             nose.teach(result.exposure_id, "fault", 1.0)
     assert not nose.repair()
     assert nose.classify(sniff(array, "ethanol")).best_guess == "ethanol"
+
+
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["result"].gas == names["gas"]
+    assert 0 < names["nose"].labels < 100

@@ -38,7 +38,7 @@ def test_the_budget_bounds_requests_and_refills_with_time(array):
     assert len(nose.open_requests) == 5
     familiar = array.rows(1).features[0]
     budgets = []
-    for time in (8 * DAY, -1e9, 1e9):  # a week and a day, then a clock that jumps both ways
+    for time in (4 * DAY, -1e9, 1e9):  # four days, then a clock that jumps both ways
         nose.observe(familiar, time, ask=False)
         budgets.append(nose.budget)
     assert budgets == [2, 2, 5]

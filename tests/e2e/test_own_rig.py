@@ -1,5 +1,6 @@
 """A user's own rig: the walk in docs/own-rig.md, and real recordings into an untaught daemon."""
 
+import copy
 import math
 import queue
 import re
@@ -35,11 +36,12 @@ def text_board(port, hello, blocks):
 
 def air_and_samples(array, samples):
     """Clean air at about fifty times real speed, and each gas put on the queue. No valve marks."""
+    air = copy.deepcopy(array)  # so that the samples do not depend on how long the waits are
     while True:
         try:
             gas = samples.get(timeout=0.02)
         except queue.Empty:
-            yield array.clean_air(1), None
+            yield air.clean_air(1), None
         else:
             yield array.signal(gas if gas in array.gases else "methane", 100)[0], None
 
@@ -49,7 +51,7 @@ def test_the_walk_through(tmp_path, monkeypatch, broker, spawn):
     page = PAGE.replace("/dev/ttyACM0", f"{tmp_path}/port").replace("mqtt://localhost", broker)
     Path("enose.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
     lines = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()
-    array, samples, printed = SyntheticArray(6, 2.0), queue.Queue(), {}
+    array, samples, printed = SyntheticArray(12, 2.0), queue.Queue(), {}
     hello = hello_of(array)
     blocks = play_signals(hello, air_and_samples(array, samples))
     with text_board(tmp_path / "port", hello, blocks), Subscriber(broker) as listener:
@@ -73,7 +75,7 @@ def test_the_walk_through(tmp_path, monkeypatch, broker, spawn):
                     listener.status(exposures=4, state="baseline")
         status = listener.status(learning=False)
 
-    assert "6 channels at 2 Hz" in printed["doctor"]
+    assert "12 channels at 2 Hz" in printed["doctor"]
     assert "accuracy: 100.0%" in printed["calibrate"]
     assert ": ethanol " in printed["classify"]
     ethanol, _, standard, blank, _ = listener.heard("classification")

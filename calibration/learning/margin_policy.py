@@ -15,7 +15,7 @@ from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
 # The bar: its least, and what a full budget, a jump and each unspent budget add to it.
-BAR, BAR_BUDGET, BAR_JUMP, BAR_IDLE = 0.25, 0.42, 0.7, 6.0
+BAR, BAR_BUDGET, BAR_JUMP, BAR_IDLE = 0.25, 0.42, 0.7, 3.0
 UNREST_MEMORY = 50  # exposures
 CALM, JUMP = 0.02, 0.1  # shares of them that were unknown
 FEW_EXAMPLES = 5

@@ -18,7 +18,7 @@ from calibration.learning.drift import DriftGauge
 from calibration.learning.gaps import GapFiller
 from calibration.learning.interfaces import Evidence, Examples
 from calibration.learning.journal import Journal
-from calibration.learning.novelty import WINDOW, Novelty, is_unknown, strangeness
+from calibration.learning.novelty import UNKNOWN_ABOVE, WINDOW, Novelty, strangeness
 from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 
@@ -78,7 +78,7 @@ class Model:
             certainty(scores[best] - scores[second], off, leverage),
             strange,
             novelty,
-            is_unknown(novelty, leverage),
+            novelty > UNKNOWN_ABOVE,
             self._examples_of[best],
             self._learner.unchecked(best),
         )

@@ -1,9 +1,9 @@
 """Whether an exposure is unlike anything taught.
 
 Its strangeness adds two signs: leverage, for inputs far from those learned, and misfit, for scores
-that name no gas cleanly. Its novelty is that over the median of recent known exposures. Unknown ones
-stay out of the median, so a new gas stays unknown however long it lasts; and the median has a floor,
-so that a monotonous stretch does not make every other gas look strange.
+that name no gas cleanly. Its novelty is that over the median of recent known exposures. Unknown
+ones stay out of the median, so a new gas stays unknown however long it lasts; and the median has a
+floor, so that a monotonous stretch does not make every other gas look strange.
 """
 
 from bisect import bisect_left, insort
@@ -16,17 +16,12 @@ from calibration.learning.arrays import State
 
 WINDOW = 300
 MISFIT_WEIGHT = 3.0
-LEAST_TYPICAL = 0.06
+LEAST_TYPICAL = 0.05
 UNKNOWN_ABOVE = 8.0
-LEAST_LEVERAGE = 0.05  # under this an exposure is like those taught, even if it lies between gases
 
 
 def strangeness(leverage: float, misfit: float) -> float:
     return leverage + MISFIT_WEIGHT * misfit**2
-
-
-def is_unknown(novelty: float, leverage: float) -> bool:
-    return novelty > UNKNOWN_ABOVE and leverage > LEAST_LEVERAGE
 
 
 class Novelty:

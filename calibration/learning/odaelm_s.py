@@ -30,9 +30,10 @@ FREQUENCY, TREND = 0.32, 1.7
 RELEARN_LABELS = 32  # labels between fadings
 GUESS_WEIGHT = 1.5
 SURE = 1.0  # certainty from which a guess is learned
-ORDINARY = 6.5  # novelty up to which it is: the fringe of an unknown gas must not creep in
+ORDINARY = 4.0  # novelty up to which it is: the fringe of an unknown gas must not creep in
 FAMILIAR = 0.026  # leverage under which a guess would add nothing: AOS-ELM's ALD test
 CHECK_AFTER = 4.0  # summed leverage of a gas's guesses since its last label
+CHECK_AGAIN = 1.2  # the same since a request, should no answer come
 RARE_BONUS, RARE_SHARE = 0.5, 0.04
 SHARE_MEMORY = 100  # exposures
 HEALTH_TOLERANCE = 1e-6
@@ -70,8 +71,7 @@ class OdaelmS:
         gas = evidence.gas
         _count(self._shares, gas)
         if asked:
-            # Wait for the answer, but ask again if it does not come.
-            self._unchecked[gas] = min(self._unchecked[gas], 0.7 * CHECK_AFTER)
+            self._unchecked[gas] = min(self._unchecked[gas], CHECK_AFTER - CHECK_AGAIN)
         elif (
             evidence.certainty > SURE
             and evidence.novelty < ORDINARY

@@ -29,7 +29,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     hidden_units: int = 200
     # The label budget: what it gains with each exposure and each day, and the most it can hold.
     labels_per_exposure: float = 0.02
-    labels_per_day: float = 0.5
+    labels_per_day: float = 0.8
     label_burst: int = 50
     max_gases: int = 32
     max_labels: int = 1000  # taught labels kept, beside the calibration set

@@ -70,7 +70,7 @@ class Woodbury:
             raise np.linalg.LinAlgError("the update would leave the Gram matrix indefinite")
 
     def assess(self, row: Floats, outputs: Floats) -> float:
-        """Write the first `len(outputs)` predictions for `row` (size,); return its leverage."""
+        """Write the first `len(outputs)` predictions for `row` (size,); return h K⁻¹ hᵀ."""
         if len(row) != self.size or len(outputs) > len(self._output_weights):
             raise ValueError(f"row {row.shape} and outputs {outputs.shape} do not fit the model")
         return kernels.assess(
@@ -83,10 +83,6 @@ class Woodbury:
             row,
             outputs,
         )
-
-    def leverage(self, row: Floats) -> float:
-        """h K⁻¹ hᵀ: large for a row unlike those learned."""
-        return self.assess(row, self._steps[:0])
 
     def predict(self, rows: Floats) -> Floats:
         """The outputs for one row or many."""

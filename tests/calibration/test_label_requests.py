@@ -32,7 +32,7 @@ def test_an_unknown_exposure_is_asked_about_once_while_the_answer_is_awaited(arr
 
 
 def test_the_budget_bounds_requests_and_refills_with_time(array):
-    nose = calibrated(array, label_burst=5, labels_per_exposure=0)
+    nose = calibrated(array, label_burst=5, labels_per_exposure=0, labels_per_day=0.5)
     for x in strangers(100):
         nose.observe(x, 0.0)
     assert len(nose.open_requests) == 5

@@ -57,7 +57,6 @@ def test_reading_the_model_counts_held_back_updates():
     gram, moments = normal_equations(rows, targets, weights)
     row, outputs = np.linspace(-1, 1, 37), np.empty(2)
     assert model.assess(row, outputs) == pytest.approx(row @ np.linalg.solve(gram, row))
-    assert model.leverage(row) == model.assess(row, outputs)
     assert outputs == pytest.approx(row @ np.linalg.solve(gram, moments)[:, :2])
     assert model.solve(rows) == pytest.approx(np.linalg.solve(gram, rows.T).T)
 

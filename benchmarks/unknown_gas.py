@@ -2,7 +2,7 @@
 
 Each gas of each UCI batch is left out in turn, and the batch is cut in two at random. The second
 half, that gas included, is observed with no answers. Before it, the Recognizer has been either
-calibrated on the first half, or calibrated on batch 1 and taken through every batch up to that half.
+calibrated on the first half, or calibrated on batch 1 and taken through all up to that half.
 """
 
 import numpy as np

@@ -35,7 +35,7 @@ class Guesses:
         distances = squared_distances(self._inputs[gas, slots], np.vstack([against, support]))
         slots = slots[distances.argmin(axis=1) == 0]
         self._used[gas, slots] = False
-        return self._inputs[gas].take(slots, axis=0)
+        return np.asarray(self._inputs[gas, slots])
 
     def clear(self) -> None:
         self._used[:], self._next[:] = False, 0

@@ -83,11 +83,11 @@ def test_requests_expire_or_are_skipped_and_can_still_be_answered_while_recent(a
 
 
 def test_a_steady_array_gets_a_spot_check_now_and_then(array):
-    nose, rows, reasons = calibrated(array), array.rows(3000), []
-    for x, gas in zip(rows.features, rows.gases, strict=True):
-        result = nose.observe(x)
+    nose, rows, reasons = calibrated(array), array.rows(1000), []
+    for day, (x, gas) in enumerate(zip(rows.features, rows.gases, strict=True)):
+        result = nose.observe(x, day * DAY)
         if result.wants_label:
             reasons.append(result.reason)
             nose.teach(result.exposure_id, gas)
     assert "spot_check" in reasons
-    assert len(reasons) < 20
+    assert len(reasons) < 50

@@ -23,5 +23,5 @@ def warm_up(config: Config) -> None:
             segment(segmenter, block)
     rows = array.rows(ROWS)
     options = msgspec.structs.asdict(config.learner) | {"hidden_units": 8}
-    recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), **options)
+    recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm, **options)
     recognizer.teach(recognizer.observe(rows.features[0]).exposure_id, str(rows.gases[0]))

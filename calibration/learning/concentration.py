@@ -52,11 +52,7 @@ class Concentration:
         curve = self._curves[gas]
         if curve is None:
             return None
-        direction, slopes, points, heights, offset, low, high = curve
-        if low == high and squared_distances(inputs[None], points).min() > ALIKE**2 * len(inputs):
-            return None  # one concentration says nothing about another
-        log_ppm = offset + _evaluate(direction, slopes, points, heights, REACH, inputs)
-        return math.exp(min(max(log_ppm, low - EXTRAPOLATION), high + EXTRAPOLATION))
+        return _evaluate(*curve, inputs) or None
 
     def _curve_of(self, gas: int) -> _Curve | None:
         journal = self._journal
@@ -104,15 +100,26 @@ def _level_direction(centred: Floats, wanted: Floats) -> Floats:
 
 @vector_kernel
 def _evaluate(
-    direction: Floats, slopes: Floats, points: Floats, heights: Floats, reach: float, inputs: Floats
+    direction: Floats,
+    slopes: Floats,
+    points: Floats,
+    heights: Floats,
+    offset: float,
+    low: float,
+    high: float,
+    inputs: Floats,
 ) -> float:
-    total = level = 0.0
+    """A `_Curve`'s ppm at `inputs`, or 0 where it cannot say."""
+    log_ppm, level, nearest = offset, 0.0, math.inf
     for j in range(len(inputs)):
-        total += slopes[j] * inputs[j]
+        log_ppm += slopes[j] * inputs[j]
         level += direction[j] * inputs[j]
     for i in range(len(points)):
         distance = -level * level  # the points have no level, so this leaves the patterns' distance
         for j in range(len(inputs)):
             distance += (inputs[j] - points[i, j]) ** 2
-        total += heights[i] * math.exp(-distance / (2 * reach**2 * len(inputs)))
-    return total
+        log_ppm += heights[i] * math.exp(-distance / (2 * REACH**2 * len(inputs)))
+        nearest = min(nearest, distance)
+    if low == high and nearest > ALIKE**2 * len(inputs):
+        return 0.0  # one concentration says nothing about another
+    return math.exp(min(max(log_ppm, low - EXTRAPOLATION), high + EXTRAPOLATION))

@@ -11,7 +11,7 @@ import numpy as np
 
 from calibration.learning import checks
 from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
-from calibration.learning.certainty import certainty, misfit
+from calibration.learning.certainty import weigh
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
 from calibration.learning.drift import DriftGauge
@@ -39,6 +39,7 @@ class Model:
         self.concentration = Concentration(journal)
         self._gauge: DriftGauge | None = None
         self._inputs = np.empty((1, n_features))
+        self._row: Floats = self._inputs[0]
         self._rescale_at = self._noticed = 0
         self._journal_changed()
 
@@ -46,7 +47,7 @@ class Model:
         """The inputs for `features` (d,), whose missing ones are overwritten with estimates."""
         if missing is not None:
             features[missing] = 0.0
-        inputs: Floats = self._inputs[0]
+        inputs = self._row
         if not self._scaler.scale(features[None], self._inputs):
             raise ValueError(checks.bad_feature(features))
         if missing is not None and len(self._journal):
@@ -61,21 +62,19 @@ class Model:
 
     def _judge(self, inputs: Floats) -> Evidence:
         leverage = self._learner.assess(inputs, self._scores)
-        scores = self._scores.tolist()
-        if not (leverage > 0 and math.isfinite(leverage + sum(scores))):
+        best, certainty, misfit = weigh(self._scores, self._known, leverage)
+        if math.isnan(certainty):
             self._recover()
             leverage = self._learner.assess(inputs, self._scores)
-            scores = self._scores.tolist()
-        second, best = sorted(self._examples_of, key=scores.__getitem__)[-2:]
-        off = misfit(scores)
-        strange = strangeness(leverage, off)
+            best, certainty, misfit = weigh(self._scores, self._known, leverage)
+        strange = strangeness(leverage, misfit)
         novelty = self._novelty.of(strange)
         return Evidence(
             inputs,
-            scores,
+            self._scores.tolist(),
             best,
             leverage,
-            certainty(scores[best] - scores[second], off, leverage),
+            certainty,
             strange,
             novelty,
             novelty > UNKNOWN_ABOVE,
@@ -175,7 +174,7 @@ class Model:
     def _journal_changed(self, gas: int | None = None) -> None:
         counts = np.bincount(self._journal.gases).tolist()
         self._examples_of = {gas: count for gas, count in enumerate(counts) if count}
-        self._scores = np.empty(len(counts))
+        self._known, self._scores = np.flatnonzero(counts), np.empty(len(counts))
         self._gauge = None
         self._gaps.reset()
         self.concentration.reset(gas)

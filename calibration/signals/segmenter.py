@@ -26,6 +26,7 @@ from calibration.signals.health import Health
 from calibration.signals.measurement import Measurement
 from calibration.signals.samples import Floats, History, Samples
 from calibration.signals.settings import SignalSettings
+from calibration.signals.spikes import Spikes
 
 __all__ = ["Event", "Segmenter", "SignalSettings"]
 
@@ -50,6 +51,7 @@ class Segmenter:
         """Forget the baseline, the sensors' health and any running exposure."""
         self._health = Health(self._channels, self._rate_hz, self._settings.threshold)
         self._finder = Finder(self._channels, self._rate_hz, self._settings)
+        self._spikes = Spikes(self._channels, self._rate_hz, self._settings.threshold)
         self._history = History(max(32, window(self._rate_hz)), self._channels)
         self._held = Samples.none(self._channels)  # those whose marks are still being decided
         self._events: list[Event] = []
@@ -98,19 +100,8 @@ class Segmenter:
         climate[:, 0] = np.nan if temperature is None else temperature
         climate[:, 1] = np.nan if humidity is None else humidity
         samples = Samples(self._mend(values), np.array(time, np.float64), climate)
-        if phase is not None:
-            self._flush()
-            self._marked = True
-            self._apply(samples, phase)
-        elif self._settings.detect:
-            self._marked = False
-            marks = self._finder.marks(samples.values)
-            samples = self._held.then(samples)
-            decided = max(0, len(samples) - self._finder.delay)
-            self._held = samples[decided:]
-            self._apply(samples, marks[len(marks) - decided :])
-        else:
-            self._take(samples)
+        for part in self._spikes.mend(samples, phase):
+            self._route(*part)
         return self._take_events()
 
     def start(self) -> None:
@@ -139,13 +130,13 @@ class Segmenter:
 
     def finish(self) -> list[Event]:
         """The recording is over: end any running exposure with what there is."""
-        self._flush()
+        self._drain()
         self._end()
         return self._take_events()
 
     def interrupt(self) -> list[Event]:
         """The link was lost: any running exposure is broken, and the sensors may be cold again."""
-        self._flush()
+        self._drain()
         if self._running:
             self._running.flags.add("gap")
             self._end()
@@ -169,14 +160,34 @@ class Segmenter:
         return events
 
     def _mend(self, values: Floats) -> Floats:
-        """Replace each reading that is not a number by the last good one."""
-        values = np.require(values, np.float64, ["C", "W"])
+        """A copy, with the last good reading in place of each that is not a number."""
+        values = np.array(values, np.float64, order="C")
         if not -_LARGEST < values.min() <= values.max() < _LARGEST:
             values = np.vstack([self._reading, values])
             rows = np.where(np.abs(values) < _LARGEST, np.arange(len(values))[:, None], 0)
             values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)[1:]
         self._reading[:] = values[-1]
         return values
+
+    def _route(self, samples: Samples, phase: NDArray[np.uint8] | None) -> None:
+        if phase is not None:
+            self._flush()
+            self._marked = True
+            self._apply(samples, phase)
+        elif self._settings.detect:
+            self._marked = False
+            marks = self._finder.marks(samples.values)
+            samples = self._held.then(samples)
+            decided = max(0, len(samples) - self._finder.delay)
+            self._held = samples[decided:]
+            self._apply(samples, marks[len(marks) - decided :])
+        else:
+            self._take(samples)
+
+    def _drain(self) -> None:
+        for part in self._spikes.release():
+            self._route(*part)
+        self._flush()
 
     def _flush(self) -> None:
         if len(self._held):

@@ -43,7 +43,7 @@ def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
     before, sample, purge, after = np.split(values, np.cumsum(counts[:-1]))
     peak = baseline + change
     before[:] = after[:] = baseline
-    before[-1] = peak - sign * rise[-1]
+    before[-2:] = peak - sign * rise[-1]  # one sample alone would be taken for a spike
     sample[:] = before[-1] + sign * rise
     purge[:] = peak - sign * decay
     return values, np.repeat(np.array([BASELINE, SAMPLE, PURGE, BASELINE], np.uint8), counts)

@@ -1,6 +1,6 @@
 """Reads a feature table: a CSV file with a header, and a row for each labelled exposure.
 
-One column is named `gas` (or `label`, or `class`), and one may be named `ppm`. Every other column
+One column is named `gas`, `label`, `class` or the like, and one may be named `ppm`. Every other column
 is a feature, but for row numbers, notes and the like. Features count from left to right, or by
 their numbers if they are named like f1, f2. Cells are separated by commas, semicolons or tabs.
 """
@@ -17,10 +17,12 @@ import numpy as np
 from calibration.learning.gases import checked_name
 from calibration.sources.rows import Rows
 
-_GAS = {"gas", "label", "class"}
-_PPM = {"ppm", "concentration"}
-_NOT_FEATURES = {"", "#", "id", "index", "exposure_id", "sample_id", "batch", "file"}
-_NOT_FEATURES |= {"time", "date", "note", "notes", "comment", "comments", "remarks"}
+_GAS = {"gas", "label", "class", "target", "analyte", "odor", "odour", "substance", "compound"}
+_GAS |= {f"{noun}{end}" for noun in _GAS for end in ("s", "name", "type", "label", "class", "id")}
+_PPM = {"ppm", "concentration", "conc", "concentrationppm", "concppm"}
+_NOT_FEATURES = {"", "id", "index", "unnamed0", "exposureid", "sampleid", "batch", "batchid"}
+_NOT_FEATURES |= {"file", "filename", "time", "timestamp", "date", "datetime"}
+_NOT_FEATURES |= {"note", "notes", "comment", "comments", "remarks"}
 _SUMMARIES = {"total", "sum", "mean", "average"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -37,8 +39,7 @@ def read_table(path: str | PathLike[str]) -> Rows:
 
 def _read(lines: Iterator[tuple[int, str]]) -> Rows:
     names, separator = _header(lines)
-    gas_at = [at for at, name in enumerate(names) if name in _GAS]
-    ppm_at = [at for at, name in enumerate(names) if name in _PPM]
+    gas_at, ppm_at = _named(names, _GAS), _named(names, _PPM)
     columns = _feature_columns(names)
     if len(gas_at) > 1 or len(ppm_at) > 1 or not columns:
         raise ValueError(": its header must name one gas column, at most one ppm, and features")
@@ -73,7 +74,7 @@ def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], str]:
     for _, line in lines:
         separator = max(",;\t|", key=line.count)
         names = _lowered(_cells(line[: csv.field_size_limit()], separator))
-        if _GAS.intersection(names) and len(names) > 1:
+        if _named(names, _GAS) and len(names) > 1:
             return names, separator
     raise ValueError(
         ": no line names a 'gas' column, as a feature table's header does; "
@@ -81,8 +82,13 @@ def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], str]:
     )
 
 
+def _named(names: list[str], wanted: set[str]) -> list[int]:
+    """The columns with one of these names, whatever their spaces and punctuation."""
+    return [at for at, name in enumerate(names) if re.sub(r"[\W_]", "", name) in wanted]
+
+
 def _feature_columns(names: list[str]) -> list[int]:
-    columns = [at for at, name in enumerate(names) if name not in _GAS | _PPM | _NOT_FEATURES]
+    columns = sorted(set(range(len(names))) - set(_named(names, _GAS | _PPM | _NOT_FEATURES)))
     numbered = {at: m for at in columns if (m := re.fullmatch(r"(\D*)(\d{1,9})", names[at]))}
     if len(numbered) == len(columns) and len({match[1] for match in numbered.values()}) == 1:
         columns.sort(key=lambda at: int(numbered[at][2]))

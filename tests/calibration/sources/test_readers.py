@@ -32,6 +32,8 @@ def read(tmp_path):
         (read_table, TABLE.replace(",", ";").replace(".", ",").replace("gas", " Label")),
         (read_table, TABLE.replace(",", "\t").replace("ethanol", '"ethanol"')),
         (read_table, ",a,b,PPM,Gas\n0,2.5,-300,50,ethanol\n1,.125,4,NA,toluene"),
+        (read_table, TABLE.replace("gas,ppm", "Gas Name,Concentration (ppm)")),
+        (read_table, "Unnamed: 0,a,b,conc,target\n0,2.5,-300,50,ethanol\n1,.125,4,,toluene"),
         (read_table, "f10,f9,gas,ppm,notes\n-300,2.5,ethanol,50,odd\n4,.125,toluene"),
     ],
 )

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from calibration.learning.recognizer import Recognizer
-from calibration.signals.exposure import FEATURES_PER_SENSOR, Exposure
+from calibration.signals.exposure import Exposure, channels_for
 from edge import teaching
 from edge.broker import MqttSettings
 from edge.client import RefusedError
@@ -95,7 +95,7 @@ def bench(
     recognizer: Recognizer, raw: Floats | None = None, mqtt: MqttSettings | None = None
 ) -> Iterator[Subject]:
     """`raw` holds the rows that will be observed, in order, so that the wire can run ahead."""
-    rig = Rig(default_names(recognizer.n_features // FEATURES_PER_SENSOR))
+    rig = Rig(default_names(channels_for(recognizer.n_features)))
     with ExitStack() as stack:
         device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig)
         sensed = None if raw is None else stack.enter_context(closing(_through_wire(raw)))

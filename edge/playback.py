@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.signals.features import FEATURES_PER_SENSOR
+from calibration.signals.exposure import channels_for
 from calibration.sources.synthetic import SyntheticArray
 from calibration.sources.waveform import signal_for
 from firmware_bridge.recording import read_recording
@@ -42,8 +42,8 @@ def play_signals(hello: Hello, signals: Iterable[Signal]) -> Iterator[Block]:
 
 def play_rows(features: Floats) -> Playback:
     """Signals whose extracted features are these (n, 8 * channels) rows."""
-    channels, rest = divmod(features.shape[1], FEATURES_PER_SENSOR)
-    if rest:
+    channels = channels_for(features.shape[1])
+    if not channels:
         raise ValueError(f"rows of {features.shape[1]} features do not have 8 for each sensor")
     hello = Hello(default_names(channels), UCI_RATE_HZ)
     return hello, play_signals(hello, map(signal_for, features))

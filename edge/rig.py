@@ -80,6 +80,8 @@ class Rig(Struct):
     def mismatch(self, hello: Hello) -> str | None:
         """Why the model cannot serve this board, or None if it can."""
         count = len(self.channels)
+        if not count:
+            return "the model is for a table's own features, not the eight that a sensor gives"
         if len(hello.channels) != count:
             return f"the model is for {count} channels, but the array has {len(hello.channels)}"
         if default_names(count) not in (self.channels, hello.channels):

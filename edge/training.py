@@ -13,7 +13,7 @@ from calibration.evaluation.crossval import cross_validate
 from calibration.learning.gases import checked_name
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
-from calibration.signals.exposure import FEATURES_PER_SENSOR, Exposure
+from calibration.signals.exposure import Exposure
 from calibration.sources.rows import Rows
 from calibration.sources.table import read_table
 from calibration.sources.uci import read_uci
@@ -34,7 +34,8 @@ class Report(msgspec.Struct):
     """What `enose calibrate` prints. Accuracies are None when nothing could be held out."""
 
     exposures: int
-    channels: int
+    features: int
+    channels: int  # 0 for a table that does not have eight features a sensor
     gases: dict[str, int]
     accuracy: float | None
     folds: int
@@ -71,11 +72,6 @@ class TrainingSet:
 
     def add_table(self, path: Path) -> None:
         rows = read_uci(path) if path.suffix.lower() == ".dat" else read_table(path)
-        if rows.features.shape[1] % FEATURES_PER_SENSOR:
-            raise ValueError(
-                f"{path} has {rows.features.shape[1]} features, but each sensor has "
-                f"{FEATURES_PER_SENSOR}; remove the columns that are not features"
-            )
         self._groups += range(len(self.exposures), len(self.exposures) + len(rows))
         self._add(path, rows, [Exposure.from_features(row) for row in rows.features])
 
@@ -114,6 +110,7 @@ class TrainingSet:
         )
         return Report(
             exposures=len(rows),
+            features=rows.features.shape[1],
             channels=len(rig.channels),
             gases=dict(sorted(Counter(rows.gases.tolist()).items())),
             accuracy=scored.accuracy,

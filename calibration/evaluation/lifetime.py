@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.evaluation.record import Record
-from calibration.signals.exposure import FEATURES_PER_SENSOR
+from calibration.signals.exposure import FEATURES_PER_SENSOR, channels_for
 from calibration.sources.rows import Rows
 
 SHUFFLES = range(20)
@@ -113,8 +113,8 @@ def _answers(
 def _kill_sensors(features: NDArray[np.float64], count: int, rng: np.random.Generator) -> None:
     if not count:
         return
-    sensors, spare = divmod(features.shape[1], FEATURES_PER_SENSOR)
-    if spare or count > sensors:
+    sensors = channels_for(features.shape[1])
+    if count > sensors:
         raise ValueError(
             f"cannot kill {count} sensors: the rows have {features.shape[1]} features, "
             f"and each sensor must have {FEATURES_PER_SENSOR}"

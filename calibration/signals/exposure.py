@@ -16,6 +16,11 @@ REFERENCE_HZ = 100.0
 ALPHAS = (0.001, 0.01, 0.1)
 
 
+def channels_for(n_features: int) -> int:
+    """How many sensors give that many features; 0 if they came from another extractor."""
+    return 0 if n_features % FEATURES_PER_SENSOR else n_features // FEATURES_PER_SENSOR
+
+
 def ema_decays(rate_hz: float) -> list[float]:
     """The share of each EMA that one sample leaves, so that its memory in seconds is fixed."""
     return [(1 - alpha) ** (REFERENCE_HZ / rate_hz) for alpha in ALPHAS]
@@ -64,7 +69,7 @@ class Exposure:
     def from_features(cls, row: ArrayLike) -> Self:
         """An exposure of which only the features are known, as in a replay."""
         features = np.asarray(row, dtype=np.float64)
-        channels = len(features) // FEATURES_PER_SENSOR
+        channels = channels_for(len(features))
         return cls(
             features, np.zeros(channels), polarity=(1,) * channels, trace=np.empty((0, channels))
         )

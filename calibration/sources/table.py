@@ -1,7 +1,7 @@
 """Reads a feature table: a CSV file with a header, and a row for each labelled exposure.
 
-One column is named `gas`, `label`, `class` or the like, and one may be named `ppm`. Every other column
-is a feature, but for row numbers, notes and the like. Features count from left to right, or by
+One column is named `gas`, `label`, `class` or the like, and one may be named `ppm`. Every other
+column is a feature, but for row numbers, times and notes. Features count from left to right, or by
 their numbers if they are named like f1, f2. Cells are separated by commas, semicolons or tabs.
 """
 
@@ -9,14 +9,20 @@ import csv
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration.learning.gases import checked_name
 from calibration.sources.rows import Rows
 
+Lines = Iterator[tuple[int, str]]
+
+_TITLE_LINES = 20
 _GAS = {"gas", "label", "class", "target", "analyte", "odor", "odour", "substance", "compound"}
 _GAS |= {f"{noun}{end}" for noun in _GAS for end in ("s", "name", "type", "label", "class", "id")}
 _PPM = {"ppm", "concentration", "conc", "concentrationppm", "concppm"}
@@ -28,18 +34,40 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def read_table(path: str | PathLike[str]) -> Rows:
+    with _opened(path) as lines:
+        for names, separator in _headers(lines):
+            if _named(names, _GAS) and len(names) > 1:
+                return _read(lines, names, separator, labelled=True)
+        raise ValueError(
+            ": no line names a 'gas' column, as a feature table's header does; "
+            "for raw recordings, give the folder that holds <gas>/<recording>.csv"
+        )
+
+
+def read_features(path: str | PathLike[str], width: int) -> NDArray[np.float64] | None:
+    """The (n, width) features of a table that needs no gases; None if no header names so many."""
+    with _opened(path) as lines:
+        for names, separator in islice(_headers(lines), _TITLE_LINES):
+            columns = _feature_columns(names)
+            if len(columns) == width and all(math.isnan(_number(names[at])) for at in columns):
+                return _read(lines, names, separator, labelled=False).features
+    return None
+
+
+@contextmanager
+def _opened(path: str | PathLike[str]) -> Iterator[Lines]:
+    """The numbered lines. An error in them is given the file's name."""
     try:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            return _read(enumerate(file, 1))
+            yield enumerate(file, 1)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except ValueError as error:
         raise ValueError(f"{path}{error}") from None
 
 
-def _read(lines: Iterator[tuple[int, str]]) -> Rows:
-    names, separator = _header(lines)
-    gas_at, ppm_at = _named(names, _GAS), _named(names, _PPM)
+def _read(lines: Lines, names: list[str], separator: str, labelled: bool) -> Rows:
+    gas_at, ppm_at = (_named(names, kind) if labelled else [] for kind in (_GAS, _PPM))
     columns = _feature_columns(names)
     if len(gas_at) > 1 or len(ppm_at) > 1 or not columns:
         raise ValueError(": its header must name one gas column, at most one ppm, and features")
@@ -53,7 +81,7 @@ def _read(lines: Iterator[tuple[int, str]]) -> Rows:
             if any(cells[len(names) :]) or len(cells) <= max(columns + gas_at):
                 raise ValueError(f"it has {len(cells)} cells, but the header has {len(names)}")
             cells += [""] * len(names)
-            gases.append(_gas(cells[gas_at[0]]))
+            gases.append(_gas(cells[gas_at[0]]) if labelled else "")
             features.append(_numbers(cells, columns, names))
             ppms.append(_ppm(cells, ppm_at, names))
         except ValueError as error:
@@ -69,17 +97,11 @@ def _read(lines: Iterator[tuple[int, str]]) -> Rows:
     return Rows(np.array(features), np.array(gases), np.array(ppms))
 
 
-def _header(lines: Iterator[tuple[int, str]]) -> tuple[list[str], str]:
-    """The column names, in lower case, and their separator. Titles above them are passed over."""
+def _headers(lines: Lines) -> Iterator[tuple[list[str], str]]:
+    """Each line as if it were the header: its cells, in lower case, and their separator."""
     for _, line in lines:
         separator = max(",;\t|", key=line.count)
-        names = _lowered(_cells(line[: csv.field_size_limit()], separator))
-        if _named(names, _GAS) and len(names) > 1:
-            return names, separator
-    raise ValueError(
-        ": no line names a 'gas' column, as a feature table's header does; "
-        "for raw recordings, give the folder that holds <gas>/<recording>.csv"
-    )
+        yield _lowered(_cells(line[: csv.field_size_limit()], separator)), separator
 
 
 def _named(names: list[str], wanted: set[str]) -> list[int]:
@@ -113,13 +135,17 @@ def _gas(cell: str) -> str:
     return checked_name(cell)
 
 
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
 def _numbers(cells: list[str], columns: list[int], names: list[str]) -> np.ndarray:
     values = np.empty(len(columns))
     for k, at in enumerate(columns):
-        try:
-            value = float(cells[at].replace(",", ".").replace("−", "-"))
-        except ValueError:
-            value = math.nan
+        value = _number(cells[at])
         if not math.isfinite(value):
             raise ValueError(f"{cells[at][:40]!r} in column {names[at][:40]!r} is not a number")
         values[k] = value

@@ -64,7 +64,10 @@ def _show_progress(done: int, total: int) -> None:
 
 def _describe(report: Report, unit: str) -> Iterator[str]:
     gases = ", ".join(f"{gas} {count}" for gas, count in report.gases.items())
-    yield f"{report.exposures} exposures of {report.channels} sensors: {gases}"
+    width = f"{report.channels} sensors" if unit == "recording" else f"{report.features} features"
+    yield f"{report.exposures} exposures of {width}: {gases}"
+    if not report.channels:
+        yield "That is not eight features a sensor, so this model can classify tables but no board."
     yield from (f"Left out {path}: {why}" for path, why in report.skipped.items())
     for fault, count in report.sensor_faults.items():
         yield f"Sensor {fault} in {count} of them"

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from calibration.signals.exposure import Exposure
+from calibration.sources.table import read_features
 from calibration.sources.uci import read_uci
 from edge.config import Config, load_config
 from edge.messages import Classification
@@ -25,10 +26,10 @@ from edge.terminal import describe, echo_json, plain
 def command(
     files: tuple[Path, ...], state_dir: str | None, config: Path | None, as_json: bool
 ) -> None:
-    """Classify the exposures in recordings, or the rows of UCI .dat files, and learn nothing.
+    """Classify the exposures in recordings, or the rows of feature tables and UCI .dat files.
 
-    The file's name goes out as the sample_id. A file that cannot be read does not stop the rest,
-    and makes the exit status 1.
+    Nothing is learned. The file's name goes out as the sample_id. A file that cannot be read does
+    not stop the rest, and makes the exit status 1.
 
     \b
     Examples:
@@ -61,14 +62,16 @@ def command(
 
 def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Classification]:
     pipeline.hello = None  # so that its channels are the model's
-    if path.suffix.lower() == ".dat":
-        exposures = [Exposure.from_features(row) for row in read_uci(path).features]
-        if len(exposures[0].features) != pipeline.model.existing().n_features:
-            raise ValueError(f"{path}: its rows do not have the features of this model's array")
-    else:
+    width = pipeline.model.existing().n_features
+    rows = read_uci(path).features if path.suffix.lower() == ".dat" else read_features(path, width)
+    if rows is None and pipeline.channels:
         pipeline.hello, exposures = exposures_in(
             path, settings.wire, settings.signal, pipeline.channels
         )
+    elif rows is None or rows.shape[1] != width:
+        raise ValueError(f"{path}: the model needs a table with {width} columns of features")
+    else:
+        exposures = [Exposure.from_features(row) for row in rows]
     if pipeline.mismatch:
         raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
     return map(pipeline.preview, exposures)

@@ -106,8 +106,6 @@ def test_calibrate_refuses_what_it_cannot_learn(folder, tmp_path):
     def refusal(*sources):
         return run("calibrate", *sources, "--state-dir", tmp_path / "state", status=1).stderr
 
-    (tmp_path / "odd.csv").write_text("gas,a,b\nx,1,2\ny,2,1\n")
-    assert "each sensor has 8" in refusal(tmp_path / "odd.csv")
     assert "a folder for each gas" in refusal(folder / "acetone")
     assert "no line names a 'gas' column" in refusal(folder / "acetone" / "0.csv")
     write(folder / "ethanol" / "9.csv", SyntheticArray(5, 1.0).clean_air(30))
@@ -116,6 +114,25 @@ def test_calibrate_refuses_what_it_cannot_learn(folder, tmp_path):
         shutil.rmtree(folder / gas)
     assert "at least two gases" in refusal(folder)
     assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("width", [1, 5, 16, 21])
+def test_a_table_of_any_width_can_be_calibrated_replayed_and_classified(folder, tmp_path, width):
+    table, bare, state = tmp_path / "table.csv", tmp_path / "bare.csv", tmp_path / "state"
+    gases = np.resize(["tea", "coffee"], 30)
+    features = np.random.default_rng(0).normal(5, 0.2, (30, width)) + 4 * (gases == "tea")[:, None]
+    header = ",".join(f"f{k}" for k in range(width))
+    cells = np.column_stack([features, gases])
+    np.savetxt(table, cells, "%s", ",", header=f"{header},Gas name", comments="")
+    np.savetxt(bare, features, "%s", ",", header=header, comments="")
+    report = json.loads(run("calibrate", table, "--state-dir", state, "--json").stdout)
+    assert (report["features"], report["accuracy"]) == (width, 1)
+    assert json.loads(run("replay", table, table, "--json").stdout)["accuracy"] == 1
+    lines = run("classify", table, bare, "--state-dir", state, "--json").stdout.splitlines()
+    assert [json.loads(line)["best_guess"] for line in lines] == [*gases, *gases]
+    recording = folder / "acetone" / "0.csv"
+    assert "the model " in run("classify", recording, "--state-dir", state, status=1).stderr
+    assert open_readonly(state).ledger.rig.mismatch(Hello(("a",), 1.0))
 
 
 def test_a_feature_table_replaces_a_taught_model_only_when_told_to(tmp_path):

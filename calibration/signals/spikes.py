@@ -1,8 +1,9 @@
 """Mends lone wild readings, such as a digit lost from a line of text or a relay's kick.
 
 Features are extremes, so one such reading would decide them. No sensor can leap and be back one
-sample later: a reading that lies far outside both its neighbours is replaced by their mean. All
-others pass unchanged. A leap in a block's last sample waits for the next sample to tell.
+sample later: a reading that lies far outside both its neighbours is replaced by the nearer. (Their
+mean could fall between a converter's steps, from which `Health` judges noise.) All others pass
+unchanged. A leap in a block's last sample waits for the next sample to tell.
 """
 
 import numpy as np
@@ -62,8 +63,9 @@ def _mend(values: Floats, rows: int, state: Floats, seen: int, share: float) -> 
             leap = _leap(last[c], usual[c], smallest[c], share)
             if step > leap and seen + i > _MEMORY:
                 after = values[i + 1, c]
-                if min(step, abs(values[i, c] - after)) > max(leap, 3 * abs(after - last[c])):
-                    values[i, c] = (last[c] + after) / 2
+                back = abs(values[i, c] - after)
+                if min(step, back) > max(leap, 3 * abs(after - last[c])):
+                    values[i, c] = last[c] if step < back else after
             # Spikes count too, up to a point, so that a sensor that turns noisy soon shows it.
             usual[c] += (min(step, leap) - usual[c]) / _MEMORY
             smallest[c] = min(smallest[c], step if step else np.inf)

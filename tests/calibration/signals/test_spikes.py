@@ -41,7 +41,7 @@ def test_only_the_spike_changes_in_any_chunking(block):
     values[200:] *= 2  # a step
     values[-1] *= 2
     expected = values.copy()
-    values[97, 3], expected[97, 3] = 999, (values[96, 3] + values[98, 3]) / 2
+    values[97, 3], expected[97, 3] = 999, max(values[96, 3], values[98, 3])
     assert np.array_equal(mended(values, 2.0, block), expected)
 
 

@@ -13,6 +13,7 @@ from random import Random
 from benchmarks.workshop import daemon, proc_field, resident_mb, workshop
 from calibration import Recognizer
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
+from edge.model import JOURNAL_BOUND
 from edge.models import install
 from edge.playback import hello_of, play_signals
 from edge.rehearsal import playing_board
@@ -41,9 +42,10 @@ def main():
             lived.acquire()
             time.sleep(3)  # at rest, as it mostly is in life
             size = sum(file.stat().st_size for file in state.iterdir()) / 1e6
-            memory = resident_mb(process.pid)
+            own = proc_field(process.pid, "status", "RssAnon") / 1024
             print(
-                f"{len(gases):7} exposures: {memory:.1f} MB resident, {size:.1f} MB in the folder"
+                f"{len(gases):7} exposures: {resident_mb(process.pid):.1f} MB resident, "
+                f"{own:.1f} of them not mapped from files; {size:.1f} MB in the folder"
             )
         done.set()
 
@@ -55,7 +57,7 @@ def main():
             label = json.dumps({"exposure_id": number, "gas": gases[number - 1]})
             operator.client.publish("enose/nose/request/label", label, qos=1)
         if number % DAY == 0:
-            written.append(proc_field(process.pid, "io", "wchar"))
+            written.append(proc_field(process.pid, "io", "write_bytes"))
         if number % LIFETIME == 0:
             lived.release()
 
@@ -70,8 +72,10 @@ def main():
             with daemon(folder, url, port) as process:
                 while not done.wait(1):
                     assert process.poll() is None, process.output
-        # Timers do not fire in a run this fast: add two good copies, and a page for each tally.
-        slow = 2 * (state / "last-good.db").stat().st_size + DAY * PAGE
+        # What a run this fast leaves out: the day's good copy, with a full journal in it, and a
+        # page for each tally.
+        journal = JOURNAL_BOUND * (rows.features[0].nbytes + 200)
+        slow = (state / "last-good.db").stat().st_size + journal + DAY * PAGE
     days = [(after - before + slow) / 1e6 for before, after in pairwise(written)]
     print(f"written in a day: {sum(days) / len(days):.1f} MB on average, {max(days):.1f} at most")
 

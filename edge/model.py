@@ -20,7 +20,7 @@ from edge.store.store import ONLY, Store
 
 log = logging.getLogger(__name__)
 
-JOURNAL_BOUND = 2000
+JOURNAL_BOUND = 1000
 NAMED_CHECKPOINTS = 10
 AUTOMATIC_CHECKPOINTS = 5
 AUTOMATIC = "before-"

@@ -91,7 +91,8 @@ class Journal:
         capacity = self.source + self._max_labels
         if self._count > capacity:
             raise ValueError(f"this model needs max_labels of at least {self._count - self.source}")
-        self._features, self._inputs = np.zeros((2, capacity, features.shape[1]))
+        # Written to now, so that the process does not grow as the labels come.
+        self._features, self._inputs = np.full((2, capacity, features.shape[1]), 0.0)
         self._gases, self._exposure_ids = np.zeros((2, capacity), np.int64)
         self._ppm = np.zeros(capacity)
         self.features[:], self.gases[:] = features, gases

@@ -33,7 +33,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     label_burst: int = 50
     max_gases: int = 32
     max_labels: int = 1000  # taught labels kept, beside the calibration set
-    max_recent: int = 2048  # latest exposures that can be labelled unasked
+    max_recent: int = 1024  # latest exposures that can be labelled unasked
     max_requests: int = 128  # latest requests that stay open
 
     def __post_init__(self) -> None:

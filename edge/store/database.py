@@ -2,7 +2,7 @@
 
 SQLite notices damage to its own structure but not to the data, so each row carries a CRC.
 Writes are held until `commit`, which makes them one synced transaction. When the disk takes no
-more, the database moves into memory and works on; `reattach` moves it back.
+more, the database moves into memory and works on; `attach` moves it back.
 """
 
 import sqlite3
@@ -24,6 +24,14 @@ DISK_TROUBLE = {
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY,
 }
+DISK_SETTINGS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA journal_size_limit = 8000000;
+    PRAGMA cache_size = -256;
+    PRAGMA secure_delete = OFF; -- or each deletion is written out as zeros
+"""
 
 
 class DamageError(OSError):
@@ -68,10 +76,7 @@ class Database:
         try:
             disk = connect(path, "rw")
             try:
-                disk.execute("PRAGMA journal_mode = WAL")
-                disk.execute("PRAGMA synchronous = FULL")
-                disk.execute("PRAGMA journal_size_limit = 8000000")
-                disk.execute("PRAGMA cache_size = -256")
+                disk.executescript(DISK_SETTINGS)
                 if self.trouble:
                     self.connection.backup(disk)
             except sqlite3.Error:

@@ -16,7 +16,7 @@ from edge.store.tally import read_tally, write_tally
 log = logging.getLogger(__name__)
 
 STORE, GOOD_COPY, TALLY = "state.db", "last-good.db", "tally"
-COPY_SECONDS = 12 * 3600
+COPY_SECONDS = 86_400
 RETRY_SECONDS = 5
 
 

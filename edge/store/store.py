@@ -46,6 +46,8 @@ class Store:
     @classmethod
     def in_memory(cls) -> Self:
         store = cls(connect())
+        # An exposure touches a page of each table, so small pages spare the disk.
+        store.database.connection.execute("PRAGMA page_size = 1024")
         store.database.write(f"PRAGMA user_version = {FORMAT}")
         for table in (store.ledgers, *store.model_tables, *store.record_tables):
             table.create()

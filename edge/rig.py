@@ -50,6 +50,7 @@ class Rig(Struct):
     ranges: dict[str, tuple[float, float]] = {}
     saturations: dict[int, int] = {}  # channel -> taught exposures in which it was saturated
     polarity_votes: dict[int, int] = {}  # channel -> times that it rose, less times that it fell
+    columns: tuple[str, ...] = ()  # the features' names, if it was calibrated on a table
 
     @classmethod
     def describe(cls, hello: Hello | None, exposures: Sequence[Exposure]) -> Self:

@@ -56,6 +56,7 @@ def fit(rows: Rows, options: Options) -> Recognizer:
 class TrainingSet:
     config: Config
     hello: Hello | None = None  # of the first recording
+    columns: tuple[str, ...] = ()  # of the first feature table
     exposures: list[Exposure] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     _parts: list[Rows] = field(default_factory=list)
@@ -68,10 +69,12 @@ class TrainingSet:
 
     @property
     def rig(self) -> Rig:
-        return Rig.describe(self.hello, self.exposures)
+        rig = Rig.describe(self.hello, self.exposures)
+        return msgspec.structs.replace(rig, columns=self.columns)
 
     def add_table(self, path: Path) -> None:
-        rows = read_uci(path) if path.suffix.lower() == ".dat" else read_table(path)
+        rows = read_uci(path) if path.suffix.lower() == ".dat" else read_table(path, self.columns)
+        self.columns = self.columns or rows.columns
         self._groups += range(len(self.exposures), len(self.exposures) + len(rows))
         self._add(path, rows, [Exposure.from_features(row) for row in rows.features])
 

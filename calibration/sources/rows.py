@@ -13,6 +13,7 @@ class Rows:
     features: NDArray[np.float64]  # (n, d)
     gases: NDArray[np.str_]  # (n,)
     ppm: NDArray[np.float64]  # (n,), NaN where unknown
+    columns: tuple[str, ...] = ()  # the features' names, in rows straight from a table
 
     def __len__(self) -> int:
         return len(self.gases)

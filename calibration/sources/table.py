@@ -8,14 +8,13 @@ their numbers if they are named like f1, f2. Cells are separated by commas, semi
 import csv
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from calibration.learning.gases import checked_name
 from calibration.sources.rows import Rows
@@ -33,24 +32,25 @@ _SUMMARIES = {"total", "sum", "mean", "average"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_table(path: str | PathLike[str]) -> Rows:
+def read_table(path: str | PathLike[str], order: Sequence[str] = ()) -> Rows:
+    """A table whose features are those named in `order` is put in that order."""
     with _opened(path) as lines:
         for names, separator in _headers(lines):
             if _named(names, _GAS) and len(names) > 1:
-                return _read(lines, names, separator, labelled=True)
+                return _read(lines, names, separator, order, labelled=True)
         raise ValueError(
             ": no line names a 'gas' column, as a feature table's header does; "
             "for raw recordings, give the folder that holds <gas>/<recording>.csv"
         )
 
 
-def read_features(path: str | PathLike[str], width: int) -> NDArray[np.float64] | None:
-    """The (n, width) features of a table that needs no gases; None if no header names so many."""
+def read_features(path: str | PathLike[str], width: int, order: Sequence[str] = ()) -> Rows | None:
+    """The same, but gases and ppm are not read. None if no header names `width` features."""
     with _opened(path) as lines:
         for names, separator in islice(_headers(lines), _TITLE_LINES):
             columns = _feature_columns(names)
             if len(columns) == width and all(math.isnan(_number(names[at])) for at in columns):
-                return _read(lines, names, separator, labelled=False).features
+                return _read(lines, names, separator, order, labelled=False)
     return None
 
 
@@ -66,9 +66,13 @@ def _opened(path: str | PathLike[str]) -> Iterator[Lines]:
         raise ValueError(f"{path}{error}") from None
 
 
-def _read(lines: Lines, names: list[str], separator: str, labelled: bool) -> Rows:
+def _read(
+    lines: Lines, names: list[str], separator: str, order: Sequence[str], labelled: bool
+) -> Rows:
     gas_at, ppm_at = (_named(names, kind) if labelled else [] for kind in (_GAS, _PPM))
     columns = _feature_columns(names)
+    if sorted(names[at] for at in columns) == sorted(set(order)):
+        columns = [names.index(name) for name in order]
     if len(gas_at) > 1 or len(ppm_at) > 1 or not columns:
         raise ValueError(": its header must name one gas column, at most one ppm, and features")
     features, gases, ppms = [], [], []
@@ -94,7 +98,9 @@ def _read(lines: Lines, names: list[str], separator: str, labelled: bool) -> Row
         raise ValueError(f"{doubt} could mark decimals or thousands; save numbers without it")
     if not features:
         raise ValueError(": it has a header but no rows")
-    return Rows(np.array(features), np.array(gases), np.array(ppms))
+    return Rows(
+        np.array(features), np.array(gases), np.array(ppms), tuple(names[at] for at in columns)
+    )
 
 
 def _headers(lines: Lines) -> Iterator[tuple[list[str], str]]:

@@ -63,15 +63,16 @@ def command(
 def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Classification]:
     pipeline.hello = None  # so that its channels are the model's
     width = pipeline.model.existing().n_features
-    rows = read_uci(path).features if path.suffix.lower() == ".dat" else read_features(path, width)
+    order = pipeline.ledger.rig.columns if pipeline.ledger.rig else ()
+    rows = read_uci(path) if path.suffix.lower() == ".dat" else read_features(path, width, order)
     if rows is None and pipeline.channels:
         pipeline.hello, exposures = exposures_in(
             path, settings.wire, settings.signal, pipeline.channels
         )
-    elif rows is None or rows.shape[1] != width:
+    elif rows is None or rows.features.shape[1] != width:
         raise ValueError(f"{path}: the model needs a table with {width} columns of features")
     else:
-        exposures = [Exposure.from_features(row) for row in rows]
+        exposures = [Exposure.from_features(row) for row in rows.features]
     if pipeline.mismatch:
         raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
     return map(pipeline.preview, exposures)

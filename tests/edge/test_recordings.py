@@ -135,6 +135,16 @@ def test_a_table_of_any_width_can_be_calibrated_replayed_and_classified(folder, 
     assert open_readonly(state).ledger.rig.mismatch(Hello(("a",), 1.0))
 
 
+def test_a_tables_named_features_may_come_in_any_order(tmp_path):
+    first, turned, state = tmp_path / "first.csv", tmp_path / "turned.csv", tmp_path / "state"
+    first.write_text("gas,peak,area\ntea,1,9\ncoffee,9,1\n")
+    turned.write_text("Area,Peak,gas\n9,1,tea\n1,9,coffee\n")
+    report = run("calibrate", first, turned, "--state-dir", state, "--json").stdout
+    assert json.loads(report)["accuracy"] == 1
+    lines = run("classify", turned, "--state-dir", state, "--json").stdout.splitlines()
+    assert [json.loads(line)["best_guess"] for line in lines] == ["tea", "coffee"]
+
+
 def test_a_feature_table_replaces_a_taught_model_only_when_told_to(tmp_path):
     array, table, state = SyntheticArray(2), tmp_path / "table.csv", tmp_path / "state"
     rows = array.rows(60)

@@ -21,7 +21,7 @@ from firmware_bridge.settings import WireFormat
 from firmware_bridge.table import Table, find_header
 
 MAX_BYTES = 256 << 20
-PROBE_LINES = 256
+PROBE_LINES = 64
 BULK_LINES = 1024
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
 
@@ -55,7 +55,7 @@ def _lines(path: Path) -> list[str]:
     except UnicodeDecodeError as error:
         line_number = data.count(b"\n", 0, error.start) + 1
         raise _LineError(line_number, "this is not UTF-8; save the file as CSV UTF-8") from None
-    return text.split("\n" if "\n" in text else "\r")
+    return re.sub(r"\r\r?\n|\r", "\n", text).split("\n")
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def _read(texts: list[str], wire: WireFormat) -> tuple[Hello, Block]:
     records = [_parse(table, rows)]
     for start in range(done, len(texts), BULK_LINES):
         if some := list(filter(str.strip, texts[start : start + BULK_LINES])):
-            plain = table.parse_plain([text.rstrip("\r") for text in some], scanner.phase)
+            plain = table.parse_plain(some, scanner.phase)
             if plain is None:
                 plain = _parse(table, list(_scan(texts, start, start + BULK_LINES, scanner)))
             records.append(plain)
@@ -140,9 +140,9 @@ def _check_is_title(heading: Line, row: Line) -> None:
 
 def _check_thousands(rows: list[Row], table: Table) -> None:
     """A comma or point marks decimals, unless the file suggests that it separates thousands."""
-    cells = [(row.number, row.line.cells[at]) for row in rows for at in table.columns.sensors]
-    commas = [cell for row in rows for cell in row.line.cells if re.fullmatch(r"-?\d+,\d+", cell)]
-    if commas:
+    commas = [cell for row in rows for cell in row.line.cells if "," in cell]
+    if commas := [cell for cell in commas if re.fullmatch(r"-?\d+,\d+", cell)]:
+        cells = [(row.number, row.line.cells[at]) for row in rows for at in table.columns.sensors]
         mark = "," if all(map(THOUSANDS.fullmatch, commas)) else "."
         for line_number, cell in cells:
             if mark in cell and THOUSANDS.fullmatch(cell):

@@ -51,6 +51,7 @@ def test_awkward_sensor_names_survive_and_stay_text(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\r\r\n"),
+        CLEAN.replace("\n", "\r", 2),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t").replace(".", ","),
         CLEAN.replace(",", " ").replace(".", ","),

@@ -1,1 +1,1 @@
-"""Long measurements. Run one with `python -m benchmarks.NAME`."""
+"""`python -m benchmarks` times the product beside its peers; the longer measurements run singly."""

@@ -1,9 +1,7 @@
 """Woodbury updates of the inverse and the output weights, beside pyoselm, NumPy and BLAS.
 
 Every contender learns the same rows, and must end with the same weights as ours. A timing covers
-whole blocks of updates, so it includes writing back the ones that we hold back. Run it as
-
-    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python -m benchmarks.kernels
+whole blocks of updates, so it includes writing back the ones that we hold back.
 """
 
 import itertools
@@ -126,9 +124,3 @@ def measure() -> list[Row]:
             *(compare(size, 1, *level_2) for size in (PAPER_SIZE, DEFAULT_SIZE)),
             *(compare(PAPER_SIZE, rank, *level_3) for rank in (8, 32)),
         ]
-
-
-if __name__ == "__main__":
-    for row in measure():
-        times = f"{row.ours * 1e6:.1f} µs against {row.theirs * 1e6:.1f} µs"
-        print(f"{row.what}: {row.result:.2f} times as fast as {row.peer} ({times})")

@@ -105,8 +105,3 @@ def measure() -> list[Row]:
         what = f"a 16-channel sample from pseudo-terminal to features, {name}"
         rows.append(Row(what, "readline() and NumPy", seconds / samples, theirs, must=50, aim=200))
     return rows
-
-
-if __name__ == "__main__":
-    for row in measure():
-        print(f"{row.what}: {row.ours * 1e6:.2f} µs, {row.result:.0f}× as fast as {row.peer}")

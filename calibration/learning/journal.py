@@ -92,7 +92,8 @@ class Journal:
         if self._count > capacity:
             raise ValueError(f"this model needs max_labels of at least {self._count - self.source}")
         # Written to now, so that the process does not grow as the labels come.
-        self._features, self._inputs = np.full((2, capacity, features.shape[1]), 0.0)
+        self._features: Floats = np.full((capacity, features.shape[1]), 0.0)
+        self._inputs = self._features.copy()
         self._gases, self._exposure_ids = np.zeros((2, capacity), np.int64)
         self._ppm = np.zeros(capacity)
         self.features[:], self.gases[:] = features, gases

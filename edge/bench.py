@@ -41,8 +41,8 @@ class Answer(NamedTuple):
 class Direct:
     """The pipeline, on a store in memory."""
 
-    def __init__(self, recognizer: Recognizer, rig: Rig) -> None:
-        self._model = Model(Store.in_memory())
+    def __init__(self, recognizer: Recognizer, rig: Rig, stack: ExitStack) -> None:
+        self._model = Model(stack.enter_context(Store.in_memory()))
         self._model.replace(recognizer, rig)
         self.process = Pipeline(self._model).process
 
@@ -97,7 +97,7 @@ def bench(
     """`raw` holds the rows that will be observed, in order, so that the wire can run ahead."""
     rig = Rig(default_names(channels_for(recognizer.n_features)))
     with ExitStack() as stack:
-        device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig)
+        device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig, stack)
         sensed = None if raw is None else stack.enter_context(closing(_through_wire(raw)))
         yield Subject(device, sensed)
 

@@ -95,7 +95,7 @@ class VirtualBoard:
         while self._terminal.unread():
             if self._wait(TICK):
                 return False
-        return not self._wait(TICK)
+        return not self._wait(0)
 
     def _sleep_until(self, due: float) -> None:
         while (pause := due - time.monotonic()) > 0:

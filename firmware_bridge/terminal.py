@@ -10,11 +10,13 @@ import os
 import select
 import struct
 import termios
+import time
 import tty
 from contextlib import suppress
 from pathlib import Path
 
 TIOCGEXCL = 0x80045440  # Linux: is the terminal in exclusive mode?
+REFILL_SECONDS = 0.02
 
 
 class Terminal:
@@ -59,6 +61,10 @@ class Terminal:
         return False
 
     def unread(self) -> bool:
+        """Looks twice: just after a read, the kernel has yet to pass on what it held back."""
+        if select.select([self._slave], [], [], 0)[0]:
+            return True
+        time.sleep(REFILL_SECONDS)
         return bool(select.select([self._slave], [], [], 0)[0])
 
     def _release_abandoned_lock(self) -> None:

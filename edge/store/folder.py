@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edge.store.database import DamageError, connect
@@ -28,7 +28,8 @@ class FolderStore(Store):
         self.recovery: str | None = None  # what was lost, if the store was found damaged
         if not (self.path.exists() or self._good_copy.exists()):
             self._tally.unlink(missing_ok=True)
-            Store.in_memory().save_as(self.path)
+            with Store.in_memory() as empty:
+                empty.save_as(self.path)
         try:
             ledger = self._verified().ledger
         except DamageError as damage:
@@ -68,8 +69,7 @@ class FolderStore(Store):
             old.verify()
             if old.ledger.edits == self.ledger.edits:
                 return
-        copy = Store.in_memory()
-        with closing(copy.database):
+        with Store.in_memory() as copy:
             copy.take_model(self)
             copy.labels.copy_from(self.labels)
             copy.commit()
@@ -109,8 +109,7 @@ def owning(folder: Path) -> Iterator[FolderStore]:
             raise ValueError(
                 f"{folder} is in use by another enose process; stop it, or use another --state-dir"
             ) from None
-        store = FolderStore(folder)
-        with closing(store.database):
+        with FolderStore(folder) as store:
             yield store
             if store.database.trouble:
                 store.database.attach(store.path)

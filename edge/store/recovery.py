@@ -13,22 +13,40 @@ from edge.store.tally import Tally
 
 def recover(path: Path, good_copy: Path, tally: Tally, cause: str) -> str:
     """Set the store aside, put the best that is left in its place, and say what is missing."""
-    fresh = Store.in_memory()
+    with Store.in_memory() as fresh:
+        source = _salvage(fresh, path, good_copy)
+        if source is None:
+            raise DamageError(
+                f"{path} is damaged ({cause}), and there is no good copy. It has not been touched. "
+                f"Move {path.parent} away, then use `enose import` with a backup, or calibrate"
+            )
+        missing = _settle_ledger(fresh, tally)
+        aside = _set_aside(path)
+        fresh.save_as(path)
+    return (
+        f"the store was damaged ({cause}) and is set aside in {aside.name}. Going on from "
+        f"{source}: {missing}, and history, unsent results and checkpoints may have gaps"
+    )
+
+
+def _salvage(fresh: Store, path: Path, good_copy: Path) -> str | None:
+    """Take a whole model and every whole record. Says where the model came from."""
     if _take_model(fresh, path):
         source = "what was whole in it"
     elif _take_model(fresh, good_copy):
         source = "the last good copy"
     else:
-        raise DamageError(
-            f"{path} is damaged ({cause}), and there is no good copy. It has not been touched. "
-            f"Move {path.parent} away, then use `enose import` with a backup, or calibrate again"
-        )
+        return None
     for origin in (good_copy, path):
         with suppress(FileNotFoundError), reading(origin) as old:
             for ours, theirs in zip(fresh.record_tables, old.record_tables, strict=True):
                 ours.copy_from(theirs, salvage=True)
     fresh.commit()
+    return source
 
+
+def _settle_ledger(fresh: Store, tally: Tally) -> str:
+    """Bring the ledger into line with what was kept and what was lost, and say what was lost."""
     ledger, kept = fresh.ledger, fresh.checkpoints.ids()
     ledger.checkpoints = {name: key for name, key in ledger.checkpoints.items() if key in kept}
     if tally.commits:
@@ -42,13 +60,7 @@ def recover(path: Path, good_copy: Path, tally: Tally, cause: str) -> str:
     ledger.exposures = max(ledger.exposures, tally.exposures)
     fresh.skip_ids(tally.next_exposure_id)
     fresh.commit()
-
-    aside = _set_aside(path)
-    fresh.save_as(path)
-    return (
-        f"the store was damaged ({cause}) and is set aside in {aside.name}. Going on from "
-        f"{source}: {missing}, and history, unsent results and checkpoints may have gaps"
-    )
+    return missing
 
 
 def _take_model(fresh: Store, path: Path) -> bool:

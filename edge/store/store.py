@@ -54,6 +54,12 @@ class Store:
         store.commit()
         return store
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
     def commit(self) -> None:
         """Make every change so far one transaction, synced to disk before this returns."""
         ledger = self.ledger

@@ -179,15 +179,15 @@ def messages(draw):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(messages(), max_size=12))
 def test_any_requests_leave_a_store_that_reopens_as_the_same_model(desk, sent):
-    store = Store.in_memory()
-    store.take_model(desk.store)
-    store.commit()
-    copy = Desk(store, desk.array)
-    for name, payload in sent:
+    with Store.in_memory() as store:
+        store.take_model(desk.store)
+        store.commit()
+        copy = Desk(store, desk.array)
+        for name, payload in sent:
+            copy.live(1, answer=False)
+            response = copy.commands.handle(name, payload)
+            assert len(msgspec.json.encode(response)) < 20_000
+            assert (response.status == "ok") == (response.error is None)
         copy.live(1, answer=False)
-        response = copy.commands.handle(name, payload)
-        assert len(msgspec.json.encode(response)) < 20_000
-        assert (response.status == "ok") == (response.error is None)
-    copy.live(1, answer=False)
-    store.verify()
-    assert Desk(store, desk.array).scores() == copy.scores()
+        store.verify()
+        assert Desk(store, desk.array).scores() == copy.scores()

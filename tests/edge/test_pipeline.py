@@ -96,8 +96,14 @@ def test_another_array_is_refused(desk, change, cause):
     assert (result.outcome, result.best_guess, result.flags) == ("fault", None, ["wrong_array"])
 
 
-def test_starting_from_nothing():
-    desk = Desk(Store.in_memory(), SyntheticArray(2))
+@pytest.fixture
+def empty_store():
+    with Store.in_memory() as store:
+        yield store
+
+
+def test_starting_from_nothing(empty_store):
+    desk = Desk(empty_store, SyntheticArray(2))
     desk.sniff()
     desk.array = SyntheticArray(4)  # nothing is learned yet, so the array may still change
     desk.pipeline.hello = hello_of(desk.array)

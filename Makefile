@@ -14,7 +14,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/bench.installed
+bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:

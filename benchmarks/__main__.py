@@ -41,7 +41,12 @@ def main():
     print("| what | peer | ours | peer's | result | must / aim | reaches |\n" + "|---" * 7 + "|")
     missed = False
     for group in groups:
-        for row in import_module(f"benchmarks.{group}").measure():
+        try:
+            rows = import_module(f"benchmarks.{group}").measure()
+        except FileNotFoundError as error:
+            print(f"{group} is left out, for lack of {error.filename}", file=sys.stderr)
+            rows, missed = [], True
+        for row in rows:
             print(f"| {' | '.join(cells(row))} |", flush=True)
             missed |= not row.reaches(row.must)
     sys.exit(missed)

@@ -49,7 +49,7 @@ def command(
     """Reproduce Tables 2 to 6 of the ODAELM paper, beside its published numbers.
 
     FOLDER holds batch1.dat to batch10.dat, and is by default where `enose data fetch` put them.
-    The whole run takes some minutes a seed. --setting, --domain and --method can be repeated.
+    The whole run takes a minute or more a seed. --setting, --domain and --method can be repeated.
 
     \b
     Examples:

@@ -1,5 +1,7 @@
 import json
 import signal
+from pathlib import Path
+from unittest.mock import Mock
 
 from edge.broker import MqttSettings
 from edge.mqtt import Connection
@@ -132,3 +134,24 @@ def test_an_exception_in_a_callback_leaves_no_dead_connection(broker):
         wait_for(lambda: 1 in events)
     connection.stop()
     assert "ZeroDivisionError" in events[1]
+
+
+def test_the_embedded_broker_listens_on_loopback_alone(broker):
+    port = MqttSettings(url=broker).address[1]
+    tables = (table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    sockets = (line.split() for table in tables for line in table.splitlines())
+    listening = [row[1] for row in sockets if row[3] == "0A" and row[1].endswith(f":{port:04X}")]
+    assert listening == [f"0100007F:{port:04X}"]
+
+
+def test_a_client_of_amqtt_hears_only_what_it_subscribed_to(broker):
+    listener = Mock()
+    with Subscriber(broker) as other:
+        other.send("unasked", "retained", retain=True)
+        connection = Connection(MqttSettings(url=broker), listener, ["enose/nose/x"])
+        connection.start()
+        wait_for(lambda: listener.connected.called)
+        other.send("x", "live")
+        wait_for(lambda: listener.received.called)
+    connection.stop()
+    assert [call.args[0] for call in listener.received.call_args_list] == ["enose/nose/x"]

@@ -26,6 +26,11 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         topics.checked_id(self.id)
 
+    def require_port(self) -> str:
+        if not self.port:
+            raise ValueError("name the serial port with --port, or port in the config")
+        return self.port
+
     @property
     def state_folder(self) -> Path:
         if not self.state_dir:

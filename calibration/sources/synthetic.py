@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, ema_decays, ema_gain
+from calibration.signals.samples import Floats
 from calibration.sources.rows import Rows
-
-Floats = NDArray[np.float64]
 
 GASES = ("acetone", "ammonia", "ethanol", "ethylene", "methane", "toluene")
 PPM_RANGE = (20.0, 200.0)

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from calibration.jit import kernel
 from calibration.signals.exposure import ALPHAS, BASELINE, FEATURES_PER_SENSOR, PURGE, SAMPLE
-
-Floats = NDArray[np.float64]
+from calibration.signals.samples import Floats
 
 _BEFORE, _AFTER = 100, 10  # baseline samples; those after tell a reader that the purge is over
 _LONGEST = 8000  # samples in the rise or the decay; a slower rise starts above the baseline

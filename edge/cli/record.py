@@ -56,11 +56,9 @@ def command(
       enose record "isopropyl alcohol" --config enose.toml --out recordings
     """
     settings = load_config(config, port=port, baud=baud)
-    if not settings.port:
-        raise ValueError("name the serial port with --port, or port in the config")
     sensing = Sensing(settings.wire, settings.signal)
     recorder, state, saved = Recorder(sensing), "", 0
-    with SerialLink(settings.port, settings.baud) as link, suppress(KeyboardInterrupt):
+    with SerialLink(settings.require_port(), settings.baud) as link, suppress(KeyboardInterrupt):
         folder = folder_for(out, gas)
         for event in recorder.listen(link):
             if isinstance(event, Hello):

@@ -46,8 +46,7 @@ def command(
     if only_warm_up:
         warm_up(settings)
         return
-    if not settings.port:
-        raise ValueError("name the serial port with --port, or port in the config")
+    settings.require_port()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with owning(settings.state_folder) as store:
         daemon = Daemon(settings, store)

@@ -31,5 +31,5 @@ unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE
 export PYTHONPATH="$work/site" NUMBA_CACHE_DIR="$work/kernels" OPENBLAS_NUM_THREADS=1
 "${arm[@]}" -c 'import platform; print("Running on", platform.machine())'
 "${arm[@]}" -m pytest -q --noconftest --timeout 3600 -p no:cacheprovider \
-  tests/calibration/test_woodbury.py
+  tests/calibration/learning/test_woodbury.py
 "${arm[@]}" -m edge replay "${batches[@]}"

@@ -15,7 +15,7 @@ from random import Random
 
 from benchmarks.workshop import daemon, workshop
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
-from edge.playback import hello_of, play_signals
+from edge.bench.simulation import hello_of, play_signals
 from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.recording import write_recording
 from tests.device import calibrate, open_desk

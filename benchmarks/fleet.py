@@ -16,7 +16,7 @@ from itertools import count
 from benchmarks.process import cpu_seconds
 from benchmarks.timing import seconds
 from benchmarks.workshop import resident_mb, workshop
-from edge.embedded_broker import free_port
+from edge.bench.embedded_broker import free_port
 from tests import fleet
 from tests.support import Process, enose, wait_for
 

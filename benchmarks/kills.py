@@ -9,7 +9,7 @@ from collections import defaultdict
 from random import Random
 
 from benchmarks.workshop import workshop
-from edge.model import Model
+from edge.device.durable_model import DurableModel
 from edge.store.folder import owning
 from tests.device import Nose, board_for, calibrate
 from tests.support import Process, wait_for
@@ -54,7 +54,7 @@ def survive_kills(url, folder, kills, seed):
 
     acknowledged = {r["exposure_id"] for r in responses if r["status"] == "ok"}
     with owning(state) as store:
-        recognizer = Model(store).recognizer
+        recognizer = DurableModel(store).recognizer
         learned = {exposure_id for exposure_id in sent if recognizer.label_of(exposure_id)}
         return {
             "kills": kills,

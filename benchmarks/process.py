@@ -12,10 +12,10 @@ from benchmarks.timing import Row, seconds
 from benchmarks.workshop import daemon, resident_mb, workshop
 from calibration import Recognizer
 from calibration.sources.synthetic import SyntheticArray
-from edge.models import install
-from edge.playback import hello_of, play_synthetic
-from edge.rehearsal import playing_board
-from edge.rig import Rig
+from edge.bench.harness import playing_board
+from edge.bench.simulation import hello_of, play_synthetic
+from edge.device.rig import Rig
+from edge.setup.install import install
 from tests.support import ENOSE, Subscriber, wait_for
 
 BARE_NUMBA = """
@@ -83,7 +83,7 @@ def measure():
     rows = array.rows(445)
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
     with workshop() as (folder, url):
-        install(folder / "state", recognizer, Rig.describe(hello_of(array), []))
+        install(folder / "state", recognizer, Rig.describe(hello_of(array), [], "transients"))
         starts, bare = [], []
         for _ in range(ROUNDS):
             bare.append(bare_numba(folder))

@@ -16,20 +16,21 @@ from benchmarks.data import DATA
 from calibration.evaluation.crossval import cross_validate, splits
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
-from calibration.signals.exposure import FEATURES_PER_SENSOR, RISE_FEATURES, Exposure, Rise
+from calibration.signals.exposure import Exposure, Rise
+from calibration.signals.feature_sets import TRANSIENTS, missing_mask
 from calibration.signals.segmenter import Segmenter, SignalSettings
 from calibration.sources.rows import Rows
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
-from edge import teaching
+from edge.bench.simulation import play_recordings
 from edge.config import Config
-from edge.model import Model
-from edge.pipeline import Pipeline
-from edge.playback import play_recordings
-from edge.recordings import events_in, exposures_in, recordings_in
-from edge.requests import Label
-from edge.sensing import Sensing
+from edge.device.durable_model import DurableModel
+from edge.device.labels import learn
+from edge.device.pipeline import Pipeline
+from edge.device.sensing import Sensing
+from edge.protocol.commands import Label
+from edge.setup.recordings import events_in, exposures_in, recordings_in
+from edge.setup.training import fit, gather, why_unusable
 from edge.store.store import Store
-from edge.training import fit, gather, why_unusable
 from firmware_bridge.recording import encode_heading, encode_lines, read_recording
 from firmware_bridge.samples import Hello
 from firmware_bridge.settings import WireFormat
@@ -55,7 +56,10 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
     Gives whether the best guess was right for each exposure, and the labels used.
     """
     hello, blocks = play_recordings(paths, WireFormat())
-    sensing, model = Sensing(WireFormat(), SignalSettings()), Model(Store.in_memory(), Options())
+    sensing, model = (
+        Sensing(WireFormat(), SignalSettings()),
+        DurableModel(Store.in_memory(), Options()),
+    )
     pipeline, right, starts = Pipeline(model), [], []
     for block in blocks:
         text = (b"" if starts else encode_heading(hello, block)) + encode_lines(block)
@@ -69,14 +73,14 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
                 result = pipeline.process(event)
                 right.append(result.best_guess == gas)
                 if result.label_requested:
-                    teaching.learn(model, Label(exposure_id=result.exposure_id, gas=gas))
+                    learn(model, Label(exposure_id=result.exposure_id, gas=gas))
                     model.commit()
     return right, model.existing().labels
 
 
 def early_guess(model: Recognizer, rise: Rise) -> str | None:
-    decay = np.arange(len(rise.features)) % FEATURES_PER_SENSOR >= RISE_FEATURES
-    return model.classify(rise.features, missing=decay).best_guess
+    decay = missing_mask(TRANSIENTS.layout([""] * len(rise.so_far.baseline)), (), decayed=False)
+    return model.classify(rise.so_far.transients.ravel(), missing=decay).best_guess
 
 
 def solvents(folder: Path) -> None:
@@ -122,7 +126,7 @@ def hops(folder: Path) -> None:
         features, baseline = (
             cross_validate(Rows(table, labels, np.full(len(labels), np.nan)), groups, fit_defaults)
             for table in (
-                np.array([e.features for _, e in usable]),
+                np.array([e.transients.ravel() for _, e in usable]),
                 np.array([e.baseline for _, e in usable]),
             )
         )
@@ -144,7 +148,7 @@ def synthetic(marked: bool, count: int = 600) -> None:
             if isinstance(event, Rise):
                 early += early_guess(model, event) == gas
             elif isinstance(event, Exposure):
-                final += model.classify(event.features).best_guess == gas
+                final += model.classify(event.transients.ravel()).best_guess == gas
     marks = "with" if marked else "no"
     print(f"synthetic, {marks} valve marks: early {early / count:.1%}, final {final / count:.1%}")
 

@@ -30,7 +30,7 @@ def round_trip(rows: np.ndarray) -> tuple[list[Exposure], int]:
 
 def faithful(rows: np.ndarray, exposures: list[Exposure]) -> np.ndarray:
     """(n * channels, 8) bool: whether each feature came back within 1%."""
-    found = np.array([exposure.features for exposure in exposures])
+    found = np.array([exposure.transients.ravel() for exposure in exposures])
     return (np.abs(found - rows) <= 0.01 * np.abs(rows)).reshape(-1, 8)
 
 

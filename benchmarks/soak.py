@@ -13,11 +13,11 @@ from random import Random
 from benchmarks.workshop import daemon, proc_field, resident_mb, workshop
 from calibration import Recognizer
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
-from edge.model import JOURNAL_BOUND
-from edge.models import install
-from edge.playback import hello_of, play_signals
-from edge.rehearsal import playing_board
-from edge.rig import Rig
+from edge.bench.harness import playing_board
+from edge.bench.simulation import hello_of, play_signals
+from edge.device.durable_model import JOURNAL_BOUND
+from edge.device.rig import Rig
+from edge.setup.install import install
 from tests.support import Subscriber
 
 LIFETIME, LIFETIMES, LIFETIME_DAYS = 13_500, 10, 1095

@@ -21,8 +21,8 @@ from benchmarks.timing import Row
 from calibration.signals.exposure import ALPHAS, Exposure
 from calibration.signals.settings import SignalSettings
 from calibration.sources.synthetic import SyntheticArray
-from edge.playback import play_synthetic
-from edge.sensing import Sensing
+from edge.bench.simulation import play_synthetic
+from edge.device.sensing import Sensing
 from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.link import SerialLink
 from firmware_bridge.recording import encode_heading, encode_lines
@@ -68,7 +68,7 @@ def ours(data: bytes, exposures: int) -> tuple[float, Floats]:
         while len(found) < exposures:
             events = sensing.feed(link.read(), time.monotonic())
             found += [event for event in events if isinstance(event, Exposure)]
-        return time.perf_counter() - start, found[0].features
+        return time.perf_counter() - start, found[0].transients.ravel()
 
 
 def peer(data: bytes, samples: int) -> tuple[float, Floats]:

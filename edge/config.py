@@ -7,8 +7,10 @@ from msgspec import Meta, Struct, field
 
 from calibration.learning.options import Options
 from calibration.signals.settings import SignalSettings
-from edge import settings, topics
-from edge.broker import MqttSettings
+from edge import config_file
+from edge.errors import RefusalError
+from edge.mqtt.settings import MqttSettings
+from edge.protocol import topics
 from firmware_bridge.decoder import WireFormat
 
 
@@ -28,16 +30,16 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def require_port(self) -> str:
         if not self.port:
-            raise ValueError("name the serial port with --port, or port in the config")
+            raise RefusalError("name the serial port with --port, or port in the config")
         return self.port
 
     @property
     def state_folder(self) -> Path:
         if not self.state_dir:
-            raise ValueError("name the state folder with --state-dir, or state_dir in the config")
+            raise RefusalError("name the state folder with --state-dir, or state_dir in the config")
         return Path(self.state_dir).expanduser()
 
 
 def load_config(path: Path | None, mqtt: str | None = None, **overrides: object) -> Config:
     """The file's settings, under those of the command line that are not None."""
-    return settings.load(Config, path, mqtt, **overrides)
+    return config_file.load(Config, path, mqtt, **overrides)

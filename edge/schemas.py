@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from edge.fleet import MESSAGES
-from edge.messages import HistoryResponse, Response
-from edge.requests import REQUESTS
+from edge.mqtt.fleet import MESSAGES
+from edge.protocol.commands import COMMANDS
+from edge.protocol.messages import HistoryResponse, Response
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -16,7 +16,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 def schemas() -> dict[str, str]:
     """The text of each file, by its path: the topic's, under `enose/<id>/`."""
     published = MESSAGES | {"response": Response, "response/history": HistoryResponse}
-    kinds = published | {f"request/{name}": kind for name, kind in REQUESTS.items()}
+    kinds = published | {f"request/{name}": kind for name, kind in COMMANDS.items()}
     files = {}
     for name, kind in kinds.items():
         schema = msgspec.json.schema(kind)

@@ -6,7 +6,7 @@ from datetime import datetime
 import click
 import msgspec
 
-from edge.messages import Classification
+from edge.protocol.messages import Classification
 
 
 def plain(text: str) -> str:

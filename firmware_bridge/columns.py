@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from firmware_bridge.errors import FormatError
 from firmware_bridge.lines import number, time_of_day
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
@@ -57,7 +58,7 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
     sensors = [_find(column, names, "sensors") for column in wire.sensors]
     given = [*sensors, *roles.values()]
     if len(set(given)) < len(given):
-        raise ValueError("[wire] gives one column twice, by name and by number")
+        raise FormatError("[wire] gives one column twice, by name and by number")
     cells = {at: [row[at] for row in rows] for at in range(len(names)) if at not in given}
     values = {at: _numbers(column) for at, column in cells.items()}
     numeric = {at: column for at, column in values.items() if column is not None}
@@ -83,7 +84,7 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
         elif role and role != "other" and not (role == "phase" and wire.markers):
             roles.setdefault(role, at)
     if not sensors:
-        raise ValueError("no column looks like a sensor; name them with `sensors` in [wire]")
+        raise FormatError("no column looks like a sensor; name them with `sensors` in [wire]")
     channels = tuple(names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(sensors, 1))
     sure = all(at == 0 and _is_exact(column) for at, column in rising.items())
     return Columns(sensors, channels, roles, sure)
@@ -92,12 +93,12 @@ def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat
 def _find(column: Column, names: Sequence[str], key: str) -> int:
     if isinstance(column, int):
         if column > len(names):
-            raise ValueError(f"[wire] {key} wants column {column}, but rows have {len(names)}")
+            raise FormatError(f"[wire] {key} wants column {column}, but rows have {len(names)}")
         return column - 1
     folded = [name.casefold() for name in names]
     if column.casefold() not in folded:
         found = f"the columns are {list(names)}" if any(names) else "there is no header"
-        raise ValueError(f"[wire] {key} wants column {column!r}, but {found}; try its number")
+        raise FormatError(f"[wire] {key} wants column {column!r}, but {found}; try its number")
     return folded.index(column.casefold())
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_bridge.columns import escaped
+from firmware_bridge.errors import FormatError
 from firmware_bridge.lines import MAX_LINE, Line, number
 from firmware_bridge.samples import Block, Floats, Hello, Phase
 from firmware_bridge.scanner import OWN_COMMENT, Scanner
@@ -41,15 +42,15 @@ def read_recording(path: str | Path, wire: WireFormat) -> tuple[Hello, Block]:
     try:
         return _read(_lines(Path(path)), wire)
     except _LineError as error:
-        raise ValueError(f"{path}, line {error.args[0]}: {error.args[1]}") from None
+        raise FormatError(f"{path}, line {error.args[0]}: {error.args[1]}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise FormatError(f"{path}: {error}") from None
 
 
 def _lines(path: Path) -> list[str]:
     with path.open("rb") as file:
         if path.stat().st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-            raise ValueError(f"a recording may hold {MAX_BYTES >> 20} MB at most; split it")
+            raise FormatError(f"a recording may hold {MAX_BYTES >> 20} MB at most; split it")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -89,7 +90,7 @@ def _scan(texts: list[str], start: int, stop: int, scanner: Scanner) -> Iterator
     for line_number, text in enumerate(texts[start:stop], start + 1):
         with _at_line(line_number):
             if len(text) > MAX_LINE:
-                raise ValueError(f"a line may have {MAX_LINE} characters at most")
+                raise FormatError(f"a line may have {MAX_LINE} characters at most")
             line = scanner.scan(text)
         if line:
             yield Row(line_number, line, scanner.phase)
@@ -101,7 +102,7 @@ def _first_row(lines: Iterator[Row], scanner: Scanner) -> tuple[Row, list[Line]]
         if row.line.is_row() or any(_is_damaged(row.line, above) for above in scanner.headings):
             return row, list(scanner.headings)
         scanner.headings.append(row.line)
-    raise ValueError("it has no rows of numbers; a recording has a line for each sample")
+    raise FormatError("it has no rows of numbers; a recording has a line for each sample")
 
 
 def _is_damaged(line: Line, header: Line) -> bool:
@@ -132,7 +133,7 @@ def _make_table(rows: list[Row], headings: list[Line], wire: WireFormat) -> Tabl
 
 def _check_is_title(heading: Line, row: Line) -> None:
     if row.separator != " " and heading.separator == row.separator and heading.width > 2:
-        raise ValueError(
+        raise FormatError(
             f"it has {row.width} columns, but the header does not name as many; "
             "if numbers have decimal commas, put semicolons between the columns"
         )

@@ -8,6 +8,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from firmware_bridge.errors import FormatError
+
 Floats = NDArray[np.float64]
 Units = Literal["counts", "volts", "ohms", ""]
 
@@ -32,17 +34,17 @@ class Hello:
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.channels) <= MAX_CHANNELS:
-            raise ValueError(f"an array has 1 to {MAX_CHANNELS} sensors, not {len(self.channels)}")
+            raise FormatError(f"an array has 1 to {MAX_CHANNELS} sensors, not {len(self.channels)}")
         for name in self.channels:
             if not (0 < len(name) <= MAX_NAME and name.isprintable()):
-                raise ValueError(
+                raise FormatError(
                     f"sensor name {name[:MAX_NAME]!r} must be 1 to {MAX_NAME} printable characters"
                 )
             if self.channels.count(name) > 1:
-                raise ValueError(f"two sensors are named {name!r}; give each its own name")
+                raise FormatError(f"two sensors are named {name!r}; give each its own name")
         check_rate(self.rate_hz)
         if self.units not in get_args(Units):
-            raise ValueError(f"units must be counts, volts or ohms, not {self.units[:MAX_NAME]!r}")
+            raise FormatError(f"units must be counts, volts or ohms, not {self.units[:MAX_NAME]!r}")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -88,4 +90,4 @@ def default_names(channels: int) -> tuple[str, ...]:
 
 def check_rate(rate_hz: float) -> None:
     if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-        raise ValueError(f"rate_hz must be from {MIN_RATE_HZ} to {MAX_RATE_HZ:g}, not {rate_hz}")
+        raise FormatError(f"rate_hz must be from {MIN_RATE_HZ} to {MAX_RATE_HZ:g}, not {rate_hz}")

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from firmware_bridge.errors import FormatError
 from firmware_bridge.samples import Units, check_rate
 
 Column = int | str  # counted from 1, or named as in the header, in any letter case
@@ -21,9 +22,9 @@ class Markers(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         if not (self.baseline and self.sample):
-            raise ValueError("markers need the text that begins both baseline and sample")
+            raise FormatError("markers need the text that begins both baseline and sample")
         if not all(text.strip() for texts in self.by_phase() for text in texts):
-            raise ValueError("a marker is blank; give some of the text of its line")
+            raise FormatError("a marker is blank; give some of the text of its line")
 
     def by_phase(self) -> list[tuple[str, ...]]:
         markers = (self.baseline, self.sample, self.purge)
@@ -40,7 +41,7 @@ class Valves(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         for key in self.__struct_fields__:
             if not 0 <= getattr(self, key) <= MAX_PHASE_SECONDS:
-                raise ValueError(f"{key} must be from 0 to {MAX_PHASE_SECONDS}")
+                raise FormatError(f"{key} must be from 0 to {MAX_PHASE_SECONDS}")
 
 
 class WireFormat(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -64,13 +65,13 @@ class WireFormat(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         columns = [*self.sensors, *self.roles().values()]
         for column in columns:
             if column == "" or (isinstance(column, int) and column < 1):
-                raise ValueError(f"a column is a name or a number from 1, not {column!r}")
+                raise FormatError(f"a column is a name or a number from 1, not {column!r}")
             if columns.count(column) > 1:
-                raise ValueError(f"column {column!r} is given twice")
+                raise FormatError(f"column {column!r} is given twice")
         if self.markers and self.phase:
-            raise ValueError("give either a phase column or markers, not both")
+            raise FormatError("give either a phase column or markers, not both")
         if self.valves and self.protocol == "text":
-            raise ValueError("valves need the binary protocol; nothing is sent to text firmware")
+            raise FormatError("valves need the binary protocol; nothing is sent to text firmware")
 
     def roles(self) -> dict[str, Column]:
         """The columns given for anything but sensors."""

@@ -20,6 +20,7 @@ from firmware_bridge.columns import (
     seconds_per_tick,
     typical_step,
 )
+from firmware_bridge.errors import FormatError
 from firmware_bridge.lines import Line, number, phase_number, time_of_day
 from firmware_bridge.samples import Block, Floats, Hello, Phase
 from firmware_bridge.settings import Column, WireFormat
@@ -118,7 +119,7 @@ class Table:
             named = dict(zip(line.names, line.cells, strict=False))
             return [named.get(name, "") for name in self._names]
         if line.separator != self.first.separator or not line.width <= width <= len(line.cells):
-            raise ValueError(f"expected {width} columns like the other rows, found {line.width}")
+            raise FormatError(f"expected {width} columns like the other rows, found {line.width}")
         return line.cells
 
     def parse(self, line: Line, marked: Phase) -> list[float]:
@@ -141,7 +142,7 @@ class Table:
     ) -> float:
         if (value := read(cells[at])) is None:
             name = f" ({self._names[at][:40]!r})" if self._names[at] else ""
-            raise ValueError(f"column {at + 1}{name} should be {wanted}, not {cells[at][:40]!r}")
+            raise FormatError(f"column {at + 1}{name} should be {wanted}, not {cells[at][:40]!r}")
         return value
 
     def _advance(self, cell: str) -> float | None:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.data import DATA
-from edge.embedded_broker import embedded_broker
+from edge.bench.embedded_broker import embedded_broker
 from tests.device import Nose, board_for, calibrate, open_desk
 from tests.support import MOSQUITTO, Mosquitto, Process
 

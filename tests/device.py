@@ -9,15 +9,15 @@ import msgspec
 from calibration import Recognizer
 from calibration.signals.exposure import Exposure
 from calibration.sources.synthetic import SyntheticArray
-from edge.commands import Commands
+from edge.bench.harness import playing_board
+from edge.bench.simulation import hello_of, play_signals
 from edge.config import Config
-from edge.model import Model
-from edge.models import install
-from edge.pipeline import Pipeline
-from edge.playback import hello_of, play_signals
-from edge.rehearsal import playing_board
-from edge.rig import Rig
-from edge.sensing import Sensing, segment, segmenter_for
+from edge.device.durable_model import DurableModel
+from edge.device.handlers import Handlers
+from edge.device.pipeline import Pipeline
+from edge.device.rig import Rig
+from edge.device.sensing import Sensing, segment, segmenter_for
+from edge.setup.install import install
 from edge.store.folder import owning
 from tests.support import Subscriber, wait_for
 
@@ -27,7 +27,7 @@ def calibrate(state, channels=4, **options):
     array = SyntheticArray(channels)
     rows = array.rows(120)
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
-    install(state, recognizer, Rig.describe(hello_of(array), []), **options)
+    install(state, recognizer, Rig.describe(hello_of(array), [], "transients"), **options)
     return array
 
 
@@ -42,10 +42,10 @@ class Desk:
     """The daemon's pipeline and commands, with no port and no broker."""
 
     def __init__(self, store, array, options=None):
-        self.store, self.array, self.model = store, array, Model(store, options)
+        self.store, self.array, self.model = store, array, DurableModel(store, options)
         self.pipeline = Pipeline(self.model)
         self.pipeline.hello = hello_of(array)
-        self.commands = Commands(self.pipeline, Sensing(Config().wire, Config().signal))
+        self.commands = Handlers(self.pipeline, Sensing(Config().wire, Config().signal))
 
     def sniff(self, gas="ethanol", ppm=100):
         self.pipeline.onset()

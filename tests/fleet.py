@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from edge.messages import Classification, LabelRequest, Live, Status, Trace
+from edge.protocol.messages import Classification, LabelRequest, Live, Status, Trace
 from tests.support import Subscriber
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

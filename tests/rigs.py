@@ -80,4 +80,4 @@ def exposures_among(events):
 
 def table(exposure):
     """(channels, 8)."""
-    return exposure.features.reshape(-1, 8)
+    return exposure.transients

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from paho.mqtt import client as paho
 
-from edge.embedded_broker import free_port
+from edge.bench.embedded_broker import free_port
 
 ENOSE = [sys.executable, "-m", "edge"]
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -15,8 +15,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.errors import InputError
 from calibration.evaluation.record import Record
-from calibration.signals.exposure import FEATURES_PER_SENSOR, channels_for
+from calibration.gas_names import same_gas
+from calibration.signals.feature_sets import TRANSIENTS, missing_mask
 from calibration.sources.rows import Rows
 
 SHUFFLES = range(20)
@@ -61,7 +63,7 @@ class Conditions:
     def __post_init__(self) -> None:
         for name in ("ignored", "wrong"):
             if not 0 <= getattr(self, name) <= 1:
-                raise ValueError(f"{name} is a share: give a number from 0 to 1")
+                raise InputError(f"{name} is a share: give a number from 0 to 1")
 
 
 @dataclass(frozen=True)
@@ -84,10 +86,10 @@ def stream(batches: Sequence[Rows], conditions: Conditions) -> Stream:
     if conditions.shuffle is not None:
         order = np.concatenate([rng.permutation(order[batch == i]) for i in range(len(batches))])
     if conditions.rare_gas is not None:
-        rare = np.flatnonzero(np.strings.lower(joined.gases[order]) == conditions.rare_gas.lower())
+        rare = np.flatnonzero([same_gas(gas, conditions.rare_gas) for gas in joined.gases[order]])
         if not len(rare):
             known = ", ".join(np.unique(joined.gases))
-            raise ValueError(f"cannot thin {conditions.rare_gas!r}: the stream holds only {known}")
+            raise InputError(f"cannot thin {conditions.rare_gas!r}: the stream holds only {known}")
         order = np.delete(order, rng.permutation(rare)[math.ceil(RARE_SHARE * len(rare)) :])
     times = None
     if conditions.days is not None:
@@ -113,15 +115,16 @@ def _answers(
 def _kill_sensors(features: NDArray[np.float64], count: int, rng: np.random.Generator) -> None:
     if not count:
         return
-    sensors = channels_for(features.shape[1])
-    if count > sensors:
-        raise ValueError(
+    each = len(TRANSIENTS.layout([""]))
+    sensors, spare = divmod(features.shape[1], each)
+    if spare or count > sensors:
+        raise InputError(
             f"cannot kill {count} sensors: the rows have {features.shape[1]} features, "
-            f"and each sensor must have {FEATURES_PER_SENSOR}"
+            f"and each sensor must have {each}"
         )
-    dead = rng.choice(sensors, count, replace=False)
-    owner = np.arange(features.shape[1]) // FEATURES_PER_SENSOR
-    features[len(features) // 2 :, np.isin(owner, dead)] = 0.0
+    dead = rng.choice(sensors, count, replace=False).tolist()
+    theirs = missing_mask(TRANSIENTS.layout([""] * sensors), dead, decayed=True)
+    features[len(features) // 2 :, theirs] = 0.0
 
 
 def run(subject: Subject, stream: Stream, progress: Callable[[int], None] | None = None) -> Record:

@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibration.errors import InputError
 from calibration.learning.arrays import Bools, Floats
 from calibration.learning.scaling import LARGEST
 
@@ -19,24 +20,24 @@ def numbers(values: ArrayLike, name: str) -> Floats:
     try:
         return np.array(values, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be an array of numbers: {error}") from error
+        raise InputError(f"{name} must be an array of numbers: {error}") from error
 
 
 def feature_count(count: int) -> int:
     if not 1 <= count <= MAX_FEATURES:
-        raise ValueError(f"an exposure must have 1 to {MAX_FEATURES} features, not {count}")
+        raise InputError(f"an exposure must have 1 to {MAX_FEATURES} features, not {count}")
     return count
 
 
 def feature_table(features: ArrayLike) -> Floats:
     table = numbers(features, "features")
     if table.ndim != 2:
-        raise ValueError(f"features must have one row for each exposure, not shape {table.shape}")
+        raise InputError(f"features must have one row for each exposure, not shape {table.shape}")
     feature_count(table.shape[1])
     in_range = (np.abs(table) <= LARGEST).all(axis=1)
     if not in_range.all():
         row = in_range.argmin()
-        raise ValueError(f"row {row}: {bad_feature(table[row])}")
+        raise InputError(f"row {row}: {bad_feature(table[row])}")
     return table
 
 
@@ -50,9 +51,9 @@ def feature_mask(missing: ArrayLike, n_features: int) -> Bools | None:
     """None if nothing is missing."""
     mask = np.asarray(missing)
     if mask.shape != (n_features,) or mask.dtype != bool:
-        raise ValueError(f"missing must be {n_features} booleans, one for each feature")
+        raise InputError(f"missing must be {n_features} booleans, one for each feature")
     if mask.all():
-        raise ValueError("every feature is missing; there is nothing to classify")
+        raise InputError("every feature is missing; there is nothing to classify")
     return mask if mask.any() else None
 
 
@@ -60,10 +61,10 @@ def concentrations(ppm: ArrayLike | None, count: int) -> Floats:
     """(count,), NaN where there is none."""
     values = np.full(count, math.nan) if ppm is None else numbers(ppm, "ppm")
     if values.shape != (count,):
-        raise ValueError(f"ppm must have {count} values, one for each label")
+        raise InputError(f"ppm must have {count} values, one for each label")
     bad = values[(values <= 0) | (values > LARGEST)]
     if len(bad):
-        raise ValueError(f"ppm must be a finite number above 0, not {bad[0]}; or leave it out")
+        raise InputError(f"ppm must be a finite number above 0, not {bad[0]}; or leave it out")
     return values
 
 
@@ -71,14 +72,14 @@ def seconds(time: float) -> float:
     with suppress(TypeError, OverflowError):
         if math.isfinite(time):
             return float(time)
-    raise ValueError(f"time must be a finite number of seconds, not {time!r}")
+    raise InputError(f"time must be a finite number of seconds, not {time!r}")
 
 
 def exposure_id(value: int, first: int = 1) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise ValueError(f"exposure_id must be a whole number, not {value!r}") from None
+        raise InputError(f"exposure_id must be a whole number, not {value!r}") from None
     if not first <= number <= MAX_EXPOSURE_ID:
-        raise ValueError(f"exposure_id must be from {first} to {MAX_EXPOSURE_ID}, not {number}")
+        raise InputError(f"exposure_id must be from {first} to {MAX_EXPOSURE_ID}, not {number}")
     return number

@@ -1,34 +1,15 @@
 """The gases' names, and the ids by which everything else knows them.
 
-A gas keeps its id when it is renamed or another is forgotten. Names that differ only in letter case
-or in the spaces around them are one gas, so a phone's automatic capital does not split it in two.
+A gas keeps its id when it is renamed or another is forgotten.
 """
 
-import unicodedata
 from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from calibration.errors import InputError
+from calibration.gas_names import checked_name, gas_key
 from calibration.learning.arrays import Ints, State
-
-MAX_NAME_LENGTH = 64
-
-
-def checked_name(name: object) -> str:
-    """`name` without the spaces around it, or a ValueError if it cannot name a gas."""
-    if not isinstance(name, str):
-        raise ValueError(f"a gas name must be text, not {type(name).__name__}")
-    text = str(name).strip()
-    if not 0 < len(text) <= MAX_NAME_LENGTH or not text.isprintable():
-        raise ValueError(
-            f"a gas name must be 1 to {MAX_NAME_LENGTH} printable characters, "
-            f"not {text[: MAX_NAME_LENGTH + 1]!r}"
-        )
-    return text
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", checked_name(name)).casefold()
 
 
 class Gases:
@@ -37,14 +18,14 @@ class Gases:
         self.names: dict[int, str] = {}  # by id, in the order they were first taught
 
     def find(self, name: str) -> int | None:
-        key = _key(name)
-        return next((gas for gas, known in self.names.items() if _key(known) == key), None)
+        key = gas_key(checked_name(name))
+        return next((gas for gas, known in self.names.items() if gas_key(known) == key), None)
 
     def id_of(self, name: str) -> int:
         gas = self.find(name)
         if gas is None:
             known = ", ".join(self.names.values()) or "none"
-            raise ValueError(f"no gas is named {name!r}; the known gases are: {known}")
+            raise InputError(f"no gas is named {name!r}; the known gases are: {known}")
         return gas
 
     def admit(self, name: str) -> int:
@@ -52,7 +33,7 @@ class Gases:
         gas = self.find(name)
         if gas is None:
             if len(self.names) >= self._capacity:
-                raise ValueError(
+                raise InputError(
                     f"cannot add {name!r}: the limit is {self._capacity} gases; "
                     "forget one, or raise max_gases"
                 )
@@ -68,7 +49,7 @@ class Gases:
     def rename(self, old: str, new: str) -> None:
         gas = self.id_of(old)
         if self.find(new) not in (None, gas):
-            raise ValueError(f"there is already a gas named {new!r}; choose another name")
+            raise InputError(f"there is already a gas named {new!r}; choose another name")
         self.names[gas] = checked_name(new)
 
     def keep(self, gases: Collection[int]) -> None:
@@ -84,4 +65,4 @@ class Gases:
     def restore(self, state: State) -> None:
         self.names = dict(zip(state["ids"].tolist(), state["names"].tolist(), strict=True))
         if (needed := max(self.names, default=0) + 1) > self._capacity:
-            raise ValueError(f"this model needs max_gases of at least {needed}")
+            raise InputError(f"this model needs max_gases of at least {needed}")

@@ -6,6 +6,7 @@ the oldest labels of the gases that have most make room, so a rare gas is never 
 
 import numpy as np
 
+from calibration.errors import InputError
 from calibration.learning.arrays import Bools, Floats, Ints, State
 from calibration.learning.interfaces import Examples
 
@@ -90,7 +91,7 @@ class Journal:
         self._count = len(gases)
         capacity = self.source + self._max_labels
         if self._count > capacity:
-            raise ValueError(f"this model needs max_labels of at least {self._count - self.source}")
+            raise InputError(f"this model needs max_labels of at least {self._count - self.source}")
         # Written to now, so that the process does not grow as the labels come.
         self._features: Floats = np.full((capacity, features.shape[1]), 0.0)
         self._inputs = self._features.copy()

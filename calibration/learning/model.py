@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from calibration.errors import InputError
 from calibration.learning import checks
 from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
 from calibration.learning.certainty import weigh
@@ -49,7 +50,7 @@ class Model:
             features[missing] = 0.0
         inputs = self._row
         if not self._scaler.scale(features[None], self._inputs):
-            raise ValueError(checks.bad_feature(features))
+            raise InputError(checks.bad_feature(features))
         if missing is not None and len(self._journal):
             self._gaps.fill(inputs, missing, self._journal.inputs)
             features[missing] = self._scaler.unscale(inputs)[missing]

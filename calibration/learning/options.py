@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from calibration.errors import InputError
+
 _LIMITS: dict[str, tuple[float, float]] = {
     "seed": (0, 2**32 - 1),
     "hidden_units": (1, 4000),
@@ -40,7 +42,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
         for name, (low, high) in _LIMITS.items():
             value = getattr(self, name)
             if not (math.isfinite(value) and low <= value <= high):
-                raise ValueError(f"{name} must be from {low} to {high}, not {value}")
+                raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
     def same_model(self, other: "Options") -> bool:
         """Whether a model learned under one serves the other as it is."""

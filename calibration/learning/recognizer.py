@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
+from calibration.errors import InputError
 from calibration.learning import checks
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.budget import Budget
@@ -60,9 +61,9 @@ class Recognizer:
         table, gases = checks.feature_table(features), Gases(settings.max_gases)
         ids = gases.admit_all(labels)
         if len(ids) != len(table):
-            raise ValueError(f"there are {len(table)} rows of features, but {len(ids)} labels")
+            raise InputError(f"there are {len(table)} rows of features, but {len(ids)} labels")
         if len(gases.names) < 2:
-            raise ValueError("calibration needs examples of at least two gases")
+            raise InputError("calibration needs examples of at least two gases")
         journal = Journal(table, ids, checks.concentrations(ppm, len(ids)), settings.max_labels)
         self = cls(journal, gases, settings)
         self._model.calibrate()
@@ -140,7 +141,7 @@ class Recognizer:
             return
         waiting = self._pool.find(exposure_id)
         if waiting is None:
-            raise ValueError(f"exposure {exposure_id} is unknown, or too old to be labelled")
+            raise InputError(f"exposure {exposure_id} is unknown, or too old to be labelled")
         gas_id = self._gases.admit(gas)
         if waiting.guess != NO_GUESS:
             self._policy.answered(self._model.scale(waiting.features), waiting.guess == gas_id)
@@ -153,7 +154,7 @@ class Recognizer:
         """Take a label back. The exposure can then be labelled again."""
         row = self._journal.find(checks.exposure_id(exposure_id))
         if row is None:
-            raise ValueError(f"exposure {exposure_id} has no label, or one too old to withdraw")
+            raise InputError(f"exposure {exposure_id} has no label, or one too old to withdraw")
         self._pool.add(int(exposure_id), self._journal.features[row], NO_GUESS, asked=False)
         self._journal.remove(np.arange(len(self._journal)) == row)
         self.labels -= 1
@@ -162,7 +163,7 @@ class Recognizer:
     def skip(self, exposure_id: int) -> None:
         """Close a request unanswered."""
         if exposure_id not in self.open_requests:
-            raise ValueError(f"there is no open request for exposure {exposure_id}")
+            raise InputError(f"there is no open request for exposure {exposure_id}")
         self._pool.close_request(exposure_id)
 
     def label_of(self, exposure_id: int) -> str | None:
@@ -198,7 +199,7 @@ class Recognizer:
         """Go on exactly where `state` was taken, or with the options in `changes`."""
         try:
             if state["format"] != FORMAT:
-                raise ValueError(f"the model has format {state['format']}; upgrade to open it")
+                raise InputError(f"the model has format {state['format']}; upgrade to open it")
             saved = msgspec.json.decode(str(state["options"]), type=Options)
             options = msgspec.structs.asdict(saved) | changes
             self = cls.untrained(state["journal.features"].shape[1], **options)
@@ -209,7 +210,7 @@ class Recognizer:
                 elif name != "policy" or self.options.policy == saved.policy:
                     each.restore(part(state, name))
         except KeyError as key:
-            raise ValueError(f"this is not a whole saved model: it has no {key}") from None
+            raise InputError(f"this is not a whole saved model: it has no {key}") from None
         return self
 
     def _parts(self) -> dict[str, Any]:
@@ -220,7 +221,7 @@ class Recognizer:
         """An exposure's features, with estimates for the missing ones, and its inputs."""
         features = checks.numbers(x, "features")
         if features.shape != (self.n_features,):
-            raise ValueError(f"expected {self.n_features} features, not shape {features.shape}")
+            raise InputError(f"expected {self.n_features} features, not shape {features.shape}")
         mask = None if missing is None else checks.feature_mask(missing, self.n_features)
         return features, self._model.scale(features, mask)
 

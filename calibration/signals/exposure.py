@@ -6,19 +6,19 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-FEATURES_PER_SENSOR = 8
-RISE_FEATURES = 5  # the first five of each sensor need no purge
+# What `transients.Extractor` measures of each sensor. The first five need no purge.
+TRANSIENT_NAMES = (
+    *("change", "ratio"),
+    *("rise_slow", "rise_middle", "rise_fast"),
+    *("decay_slow", "decay_middle", "decay_fast"),
+)
+RISE_TRANSIENTS = 5
 
 BASELINE, SAMPLE, PURGE = 0, 1, 2  # the valve marks
 
-# The features are defined at 100 Hz, by these smoothing factors: slow, middle and fast.
+# The transients are defined at 100 Hz, by these smoothing factors: slow, middle and fast.
 REFERENCE_HZ = 100.0
 ALPHAS = (0.001, 0.01, 0.1)
-
-
-def channels_for(n_features: int) -> int:
-    """How many sensors give that many features; 0 if they came from another extractor."""
-    return 0 if n_features % FEATURES_PER_SENSOR else n_features // FEATURES_PER_SENSOR
 
 
 def ema_decays(rate_hz: float) -> list[float]:
@@ -37,18 +37,10 @@ class Onset:
 
 
 @dataclass(frozen=True)
-class Rise:
-    """The rise is over, which is enough for an early answer."""
-
-    features: NDArray[np.float64]  # (8 * channels,), with the decay features 0
-    faults: dict[int, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Exposure:
     """One finished exposure of the array to a sample."""
 
-    features: NDArray[np.float64]  # (8 * channels,), always finite
+    transients: NDArray[np.float64]  # (channels, len(TRANSIENT_NAMES)), always finite
     baseline: NDArray[np.float64]  # (channels,)
     sample_seconds: float = 0.0
     purge_seconds: float = 0.0
@@ -64,12 +56,18 @@ class Exposure:
     humidity: float | None = None
     baseline_seconds: float = 0.0  # of readings that the baseline was taken from
     onset_time: float = 0.0  # of its first sample, on the board's clock
+    row: NDArray[np.float64] | None = None  # its features, if they came ready-made from a table
 
     @classmethod
     def from_features(cls, row: ArrayLike) -> Self:
         """An exposure of which only the features are known, as in a replay."""
-        features = np.asarray(row, dtype=np.float64)
-        channels = channels_for(len(features))
         return cls(
-            features, np.zeros(channels), polarity=(1,) * channels, trace=np.empty((0, channels))
+            np.empty((0, len(TRANSIENT_NAMES))), np.empty(0), row=np.asarray(row, np.float64)
         )
+
+
+@dataclass(frozen=True)
+class Rise:
+    """The rise is over, which is enough for an early answer."""
+
+    so_far: Exposure  # with no purge, and with its decay transients 0

@@ -3,10 +3,10 @@
 import numpy as np
 
 from calibration.signals.baseline import Baseline, median
-from calibration.signals.exposure import BASELINE, PURGE, RISE_FEATURES, SAMPLE, Exposure, Rise
-from calibration.signals.features import Extractor
+from calibration.signals.exposure import BASELINE, PURGE, RISE_TRANSIENTS, SAMPLE, Exposure, Rise
 from calibration.signals.health import Health, Mask
 from calibration.signals.samples import Floats, Samples, Trace
+from calibration.signals.transients import Extractor
 
 
 class Measurement:
@@ -34,9 +34,9 @@ class Measurement:
         if risen or "gap" in self.flags:
             return []
         table = self.extractor.features(self.baseline.level)
-        table[:, RISE_FEATURES:] = 0
+        table[:, RISE_TRANSIENTS:] = 0
         moved, faults = self._judge(table[:, 0], final=False)
-        return [Rise(table.ravel(), faults)] if moved.any() else []
+        return [Rise(self._report(table, moved, faults))] if moved.any() else []
 
     def exposure(self, previous: Exposure | None) -> Exposure:
         """The final report. `previous` is the last exposure, if it is recent enough to linger."""
@@ -44,10 +44,13 @@ class Measurement:
         moved, faults = self._judge(table[:, 0], final=True)
         if self._unrecovered(previous, table[:, 0], moved):
             self.flags.add("unrecovered_baseline")
+        return self._report(table, moved, faults)
+
+    def _report(self, transients: Floats, moved: Mask, faults: dict[int, str]) -> Exposure:
         trace, phases = self._trace.points()
         temperature, humidity = (_mean(column) for column in trace.climate.T)
         return Exposure(
-            features=table.ravel(),
+            transients=transients,
             baseline=self.baseline.level,
             sample_seconds=self.counts[SAMPLE] / self._rate_hz,
             purge_seconds=self.counts[PURGE] / self._rate_hz,
@@ -80,7 +83,7 @@ class Measurement:
             return True
         if previous is None:
             return False
-        last = previous.features.reshape(len(change), -1)[:, 0]
+        last = previous.transients[:, 0]
         strongest = np.abs(last) >= median(np.abs(last))
         strongest &= last != 0
         left = (self.baseline.level - previous.baseline)[strongest] / last[strongest]

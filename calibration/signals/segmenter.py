@@ -17,9 +17,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.errors import InputError
 from calibration.signals.baseline import Baseline, window
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, Exposure, Onset, Rise
-from calibration.signals.features import Extractor
 from calibration.signals.finder import Finder
 from calibration.signals.finder_kernels import LEVELLED
 from calibration.signals.health import Health
@@ -27,6 +27,7 @@ from calibration.signals.measurement import Measurement
 from calibration.signals.samples import Floats, History, Samples
 from calibration.signals.settings import SignalSettings
 from calibration.signals.spikes import Spikes
+from calibration.signals.transients import Extractor
 
 __all__ = ["Event", "Segmenter", "SignalSettings"]
 
@@ -93,7 +94,7 @@ class Segmenter:
     ) -> list[Event]:
         """Take (n, channels) readings with their times in seconds; the rest are (n,) or None."""
         if values.shape != (len(time), self._channels):
-            raise ValueError(f"expected {len(time)} readings of {self._channels} channels")
+            raise InputError(f"expected {len(time)} readings of {self._channels} channels")
         if not len(time):
             return self._take_events()
         climate = np.empty((len(time), 2))
@@ -108,9 +109,9 @@ class Segmenter:
         """Begin an exposure now, or take over the one that has just been found."""
         self._flush()
         if self._marked:
-            raise ValueError("this rig's valves mark its exposures, so none can be started")
+            raise InputError("this rig's valves mark its exposures, so none can be started")
         if self._time is None:
-            raise ValueError("there are no readings yet to take a baseline from; try again shortly")
+            raise InputError("there are no readings yet to take a baseline from; try again shortly")
         if not self._running or self._running.phase == PURGE:
             self._end()
             self._running = self._begin()
@@ -120,9 +121,9 @@ class Segmenter:
         """The sample has been taken away: follow the decay, then end the exposure."""
         self._flush()
         if self._marked:
-            raise ValueError("this rig's valves mark its exposures, so none can be stopped")
+            raise InputError("this rig's valves mark its exposures, so none can be stopped")
         if not self._running:
-            raise ValueError("no exposure is running; start one first")
+            raise InputError("no exposure is running; start one first")
         self._commanded = True
         if self._running.phase == SAMPLE:
             self._purge(self._settings.purge_seconds)

@@ -5,6 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from calibration.errors import InputError
+
 
 class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     # Which way readings move with gas. "either": some gases move the whole array the other way.
@@ -18,12 +20,12 @@ class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw
 
     def __post_init__(self) -> None:
         if not 0 < self.threshold <= 10:
-            raise ValueError(f"threshold must be above 0 and at most 10, not {self.threshold}")
+            raise InputError(f"threshold must be above 0 and at most 10, not {self.threshold}")
         for name in ("warm_up_seconds", "purge_seconds", "max_seconds", "max_gap_seconds"):
             seconds = getattr(self, name)
             least = 0 if name == "warm_up_seconds" else math.ulp(0)
             if seconds is not None and not least <= seconds <= 1e6:
-                raise ValueError(f"{name} must be a positive number up to 1000000, not {seconds}")
+                raise InputError(f"{name} must be a positive number up to 1000000, not {seconds}")
 
     @property
     def direction(self) -> int:

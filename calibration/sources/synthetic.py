@@ -12,7 +12,15 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, ema_decays, ema_gain
+from calibration.errors import InputError
+from calibration.signals.exposure import (
+    BASELINE,
+    PURGE,
+    SAMPLE,
+    TRANSIENT_NAMES,
+    ema_decays,
+    ema_gain,
+)
 from calibration.signals.samples import Floats
 from calibration.sources.rows import Rows
 
@@ -35,7 +43,7 @@ class SyntheticArray:
 
     def __init__(self, channels: int = 16, rate_hz: float = 10.0, seed: int = 0) -> None:
         if channels < 1 or not 1 <= rate_hz < math.inf:
-            raise ValueError("a synthetic array needs at least one channel, at 1 Hz or more")
+            raise InputError("a synthetic array needs at least one channel, at 1 Hz or more")
         self.channels, self.rate_hz = channels, rate_hz
         self.days = 0.0
         self._random = random = np.random.default_rng(seed)
@@ -70,7 +78,7 @@ class SyntheticArray:
     def signal(self, gas: str, ppm: float) -> tuple[Floats, NDArray[np.uint8]]:
         """One cycle: (n, channels) readings and (n,) valve marks. At 0 ppm it is a blank."""
         if gas not in GASES:
-            raise ValueError(f"the synthetic array knows {', '.join(GASES)}, not {gas!r}")
+            raise InputError(f"the synthetic array knows {', '.join(GASES)}, not {gas!r}")
         size, rising, decaying = self._response(
             np.array([GASES.index(gas)]), np.array([ppm]), np.array([self.days])
         )
@@ -88,7 +96,7 @@ class SyntheticArray:
             1
         )
         age = self.days + np.linspace(0, days, n, endpoint=False)
-        features = np.empty((n, 8 * self.channels))
+        features = np.empty((n, len(TRANSIENT_NAMES) * self.channels))
         for start in range(0, n, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             features[part] = self._features(gas[part], ppm[part], age[part])

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration.learning.gases import checked_name
+from calibration.errors import InputError
+from calibration.gas_names import checked_name
 from calibration.sources.rows import Rows
 
 Lines = Iterator[tuple[int, str]]
@@ -38,7 +39,7 @@ def read_table(path: str | PathLike[str], order: Sequence[str] = ()) -> Rows:
         for names, separator in _headers(lines):
             if _named(names, _GAS) and len(names) > 1:
                 return _read(lines, names, separator, order, labelled=True)
-        raise ValueError(
+        raise InputError(
             ": no line names a 'gas' column, as a feature table's header does; "
             "for raw recordings, give the folder that holds <gas>/<recording>.csv"
         )
@@ -61,9 +62,9 @@ def _opened(path: str | PathLike[str]) -> Iterator[Lines]:
         with Path(path).open(encoding="utf-8-sig", newline="") as file:
             yield enumerate(file, 1)
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
+        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None
     except ValueError as error:
-        raise ValueError(f"{path}{error}") from None
+        raise InputError(f"{path}{error}") from None
 
 
 def _read(
@@ -74,7 +75,7 @@ def _read(
     if sorted(names[at] for at in columns) == sorted(set(order)):
         columns = [names.index(name) for name in order]
     if len(gas_at) > 1 or len(ppm_at) > 1 or not columns:
-        raise ValueError(": its header must name one gas column, at most one ppm, and features")
+        raise InputError(": its header must name one gas column, at most one ppm, and features")
     features, gases, ppms = [], [], []
     doubt, decimal_commas = "", False
     for number, line in lines:
@@ -83,21 +84,21 @@ def _read(
             if not any(cells) or line.startswith("# ") or _lowered(cells) == names:
                 continue
             if any(cells[len(names) :]) or len(cells) <= max(columns + gas_at):
-                raise ValueError(f"it has {len(cells)} cells, but the header has {len(names)}")
+                raise InputError(f"it has {len(cells)} cells, but the header has {len(names)}")
             cells += [""] * len(names)
             gases.append(_gas(cells[gas_at[0]]) if labelled else "")
             features.append(_numbers(cells, columns, names))
             ppms.append(_ppm(cells, ppm_at, names))
         except ValueError as error:
-            raise ValueError(f", line {number}: {error}; mend or remove that row") from None
+            raise InputError(f", line {number}: {error}; mend or remove that row") from None
         if not decimal_commas:
             commas = [cells[at] for at in columns + ppm_at if "," in cells[at]]
             decimal_commas = not all(map(_GROUPED.fullmatch, commas))
             doubt = doubt or (f", line {number}: the comma in {commas[0]!r}" if commas else "")
     if doubt and not decimal_commas:
-        raise ValueError(f"{doubt} could mark decimals or thousands; save numbers without it")
+        raise InputError(f"{doubt} could mark decimals or thousands; save numbers without it")
     if not features:
-        raise ValueError(": it has a header but no rows")
+        raise InputError(": it has a header but no rows")
     return Rows(
         np.array(features), np.array(gases), np.array(ppms), tuple(names[at] for at in columns)
     )
@@ -127,7 +128,7 @@ def _cells(line: str, separator: str) -> list[str]:
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
-        raise ValueError(str(error)) from None
+        raise InputError(str(error)) from None
     return [cell.strip() for cell in cells]
 
 
@@ -137,7 +138,7 @@ def _lowered(cells: list[str]) -> list[str]:
 
 def _gas(cell: str) -> str:
     if cell.casefold() in _SUMMARIES:
-        raise ValueError(f"{cell!r} looks like a summary of the rows, not a gas")
+        raise InputError(f"{cell!r} looks like a summary of the rows, not a gas")
     return checked_name(cell)
 
 
@@ -153,7 +154,7 @@ def _numbers(cells: list[str], columns: list[int], names: list[str]) -> np.ndarr
     for k, at in enumerate(columns):
         value = _number(cells[at])
         if not math.isfinite(value):
-            raise ValueError(f"{cells[at][:40]!r} in column {names[at][:40]!r} is not a number")
+            raise InputError(f"{cells[at][:40]!r} in column {names[at][:40]!r} is not a number")
         values[k] = value
     return values
 
@@ -163,5 +164,5 @@ def _ppm(cells: list[str], ppm_at: list[int], names: list[str]) -> float:
         return math.nan
     ppm = float(_numbers(cells, ppm_at, names)[0])
     if ppm <= 0:
-        raise ValueError(f"ppm must be above 0, or empty if unknown, not {ppm:g}")
+        raise InputError(f"ppm must be above 0, or empty if unknown, not {ppm:g}")
     return ppm

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from calibration.errors import InputError
 from calibration.sources.rows import Rows
 
 GASES = ("ethanol", "ethylene", "ammonia", "acetaldehyde", "acetone", "toluene")
@@ -28,32 +29,32 @@ def read_uci(path: str | PathLike[str]) -> Rows:
                 gas, ppm = _label(label)
                 features.append(_features(fields, numbering))
             except ValueError as error:
-                raise ValueError(
+                raise InputError(
                     f"{path}, line {number}: {error}; a line must read 'class;ppm 1:v 2:v ...'"
                 ) from None
             gases.append(gas)
             ppms.append(ppm)
     if not features:
-        raise ValueError(f"{path} has no rows; `enose data fetch` downloads the UCI batches")
+        raise InputError(f"{path} has no rows; `enose data fetch` downloads the UCI batches")
     return Rows(np.array(features), np.array(gases), np.array(ppms))
 
 
 def _label(text: str) -> tuple[str, float]:
     name, _, amount = text.partition(";")
     if name not in _CLASSES:
-        raise ValueError(f"the class is {name[:20]!r}, not one of 1 to {len(GASES)}")
+        raise InputError(f"the class is {name[:20]!r}, not one of 1 to {len(GASES)}")
     ppm = float(amount) if amount else math.nan
     if amount and not 0 < ppm < math.inf:
-        raise ValueError(f"the concentration is {ppm}, not a positive number")
+        raise InputError(f"the concentration is {ppm}, not a positive number")
     return _CLASSES[name], ppm
 
 
 def _features(fields: list[str], numbering: list[str]) -> np.ndarray:
     if not numbering:
-        raise ValueError("it has no features")
+        raise InputError("it has no features")
     if fields[::2] != numbering or len(fields) % 2:
-        raise ValueError(f"its features are not numbered 1 to {len(numbering)}, each with a value")
+        raise InputError(f"its features are not numbered 1 to {len(numbering)}, each with a value")
     values = np.array(fields[1::2], dtype=np.float64)
     if not np.isfinite(values).all():
-        raise ValueError(f"feature {np.isfinite(values).argmin() + 1} is not a finite number")
+        raise InputError(f"feature {np.isfinite(values).argmin() + 1} is not a finite number")
     return values

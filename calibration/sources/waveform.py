@@ -11,8 +11,9 @@ the baseline just before the onset and starts lower, as a sensor still recoverin
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from calibration.errors import InputError
 from calibration.jit import kernel
-from calibration.signals.exposure import ALPHAS, BASELINE, FEATURES_PER_SENSOR, PURGE, SAMPLE
+from calibration.signals.exposure import ALPHAS, BASELINE, PURGE, SAMPLE, TRANSIENT_NAMES
 from calibration.signals.samples import Floats
 
 _BEFORE, _AFTER = 100, 10  # baseline samples; those after tell a reader that the purge is over
@@ -22,11 +23,11 @@ _LONGEST = 8000  # samples in the rise or the decay; a slower rise starts above 
 def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
     """(n, channels) readings at 100 Hz and (n,) valve marks, for 8 features a channel."""
     features = np.asarray(row, np.float64)
-    if not features.size or features.size % FEATURES_PER_SENSOR:
-        raise ValueError(
+    if not features.size or features.size % len(TRANSIENT_NAMES):
+        raise InputError(
             f"a row needs 8 features for each sensor to be played, not {features.size}"
         )
-    table = features.reshape(-1, FEATURES_PER_SENSOR)
+    table = features.reshape(-1, len(TRANSIENT_NAMES))
     change, ratio = table[:, 0], table[:, 1]
     baseline = np.abs(change / np.where(ratio == 1, np.inf, ratio - 1))
     baseline[baseline == 0] = baseline.mean() or 1  # with no change, any baseline will do

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from edge import __version__
+from edge.errors import REFUSALS
 
 # Section of the help -> command -> (module, summary).
 COMMANDS = {
@@ -73,7 +74,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except ValueError as error:
+        except REFUSALS as error:
             raise click.ClickException(str(error)) from error
         except OSError as error:
             if error.errno == errno.EPIPE:

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from edge.config import load_config
-from edge.models import install
+from edge.setup.install import install
+from edge.setup.training import Report, fit, gather
 from edge.terminal import echo_json, plain
-from edge.training import Report, fit, gather
 
 CONFUSIONS_SHOWN = 10
 

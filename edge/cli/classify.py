@@ -9,10 +9,11 @@ from calibration.signals.exposure import Exposure
 from calibration.sources.table import read_features
 from calibration.sources.uci import read_uci
 from edge.config import Config, load_config
-from edge.messages import Classification
-from edge.models import open_readonly
-from edge.pipeline import Pipeline
-from edge.recordings import NO_EXPOSURE, exposures_in, remarks
+from edge.device.pipeline import Pipeline
+from edge.errors import REFUSALS, RefusalError
+from edge.protocol.messages import Classification
+from edge.setup.install import open_readonly
+from edge.setup.recordings import NO_EXPOSURE, exposures_in, remarks
 from edge.terminal import describe, echo_json, plain
 
 
@@ -42,7 +43,7 @@ def command(
     for path in files:
         try:
             results = list(_classify(path, pipeline, settings))
-        except (ValueError, OSError) as error:
+        except (*REFUSALS, OSError) as error:
             cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
             click.echo(plain(f"Error: {cause}"), err=True)
             failed = True
@@ -70,9 +71,9 @@ def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Clas
             path, settings.wire, settings.signal, pipeline.channels
         )
     elif rows is None or rows.features.shape[1] != width:
-        raise ValueError(f"{path}: the model needs a table with {width} columns of features")
+        raise RefusalError(f"{path}: the model needs a table with {width} columns of features")
     else:
         exposures = [Exposure.from_features(row) for row in rows.features]
     if pipeline.mismatch:
-        raise ValueError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
+        raise RefusalError(f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config")
     return map(pipeline.preview, exposures)

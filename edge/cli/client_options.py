@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from edge.settings import BrokerConfig, load
+from edge.config_file import BrokerConfig, load
 
 EXIT_STATUSES = (
     "Exit status: 0 done, 1 bad input or refused by the device, 2 bad usage, 3 no broker, "

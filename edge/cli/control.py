@@ -11,12 +11,13 @@ import click
 import msgspec
 
 from edge.cli import client_options as options
-from edge.client import Client, make_request
-from edge.messages import HistoryResponse
-from edge.requests import REQUESTS, Request
+from edge.errors import RefusalError
+from edge.mqtt.client import Client, make_command
+from edge.protocol.commands import COMMANDS, Command
+from edge.protocol.messages import HistoryResponse
 from edge.terminal import describe, echo_json, local_time, table
 
-NAMES = [name for name in REQUESTS if name not in ("label", "withdraw", "skip")]
+NAMES = [name for name in COMMANDS if name not in ("label", "withdraw", "skip")]
 OPTIONS = {
     "gas": "What it is, if that is known.",
     "ppm": "Its concentration.",
@@ -60,16 +61,16 @@ def erase(config: options.ClientConfig, device: str | None) -> None:
     with Client(config.mqtt, device or config.id) as client:
         retired = client.device()
         if retired.online:
-            raise ValueError(f"{retired.id} is online; stop its daemon first")
+            raise RefusalError(f"{retired.id} is online; stop its daemon first")
         client.erase(retired.id)
     click.echo(f"{retired.id}: erased from the broker")
 
 
 def _subcommand(name: str) -> click.Command:
-    kind = REQUESTS[name]
+    kind = COMMANDS[name]
     run = options.client_command(partial(_send, name))
     run = options.json_option(options.by_option(options.id_option(run)))
-    own = [f for f in msgspec.structs.fields(kind) if f.name not in Request.__struct_fields__]
+    own = [f for f in msgspec.structs.fields(kind) if f.name not in Command.__struct_fields__]
     for field in reversed(own):
         if field.required:
             run = click.argument(field.name)(run)
@@ -91,7 +92,7 @@ def _send(
     **fields: Any,
 ) -> None:
     fields = {key: value for key, value in fields.items() if value is not None}
-    request = make_request(request_name, {**fields, "by": options.author(by)})
+    request = make_command(request_name, {**fields, "by": options.author(by)})
     leaves = ("availability", "status", f"response/{request_name}")
     with Client(config.mqtt, device or config.id, leaves) as client:
         device = client.device().id

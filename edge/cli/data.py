@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from edge import download
+from edge.bench import download
 
 
 @click.group("data")

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from edge.demo import PER_QUARTER, Demo, Quarter
+from edge.bench.demo import PER_QUARTER, Demo, Quarter
 
 BAR = 20
 

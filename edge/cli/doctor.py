@@ -8,9 +8,10 @@ from typing import Any
 import click
 import msgspec
 
-from edge import doctor, settings
+from edge import config_file
 from edge.config import load_config
-from edge.doctor import Board, Broker, PortInfo
+from edge.setup import doctor
+from edge.setup.doctor import Board, Broker, PortInfo
 from edge.terminal import echo_json, plain, table
 
 
@@ -61,7 +62,7 @@ def command(
         board = doctor.check_board(
             port, given.baud, given.wire, seconds, lambda text: click.echo(plain(text), err=True)
         )
-    if "url" in settings.load(Written, config, mqtt).mqtt:
+    if "url" in config_file.load(Written, config, mqtt).mqtt:
         broker = doctor.check_broker(given.mqtt)
     suggestion = doctor.suggest_config(given, board)
     ok = bool(board and not board.problem and not (broker and broker.problem))

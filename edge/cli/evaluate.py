@@ -10,8 +10,9 @@ from calibration.evaluation.paper.published import METHODS
 from calibration.evaluation.paper.tables import tabulate
 from calibration.sources.rows import Rows
 from calibration.sources.uci import read_uci
+from edge.bench.download import TERMS, cache_folder
 from edge.cli.progress import progress
-from edge.download import TERMS, cache_folder
+from edge.errors import RefusalError
 from edge.terminal import echo_json, table
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -85,8 +86,8 @@ def _read_batches(folder: Path, count: int) -> list[Rows]:
     batches: list[Rows] = []
     for path in (folder / f"batch{number}.dat" for number in range(1, count + 1)):
         if not path.exists():
-            raise ValueError(f"there is no {path}; run `enose data fetch`, or name its folder")
+            raise RefusalError(f"there is no {path}; run `enose data fetch`, or name its folder")
         batches.append(read_uci(path))
         if batches[-1].features.shape[1] != batches[0].features.shape[1]:
-            raise ValueError(f"{path} does not have as many features as batch1.dat")
+            raise RefusalError(f"{path} does not have as many features as batch1.dat")
     return batches

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from edge.backup import export_backup, export_history
 from edge.config import load_config
+from edge.errors import RefusalError
+from edge.setup.backup import export_backup, export_history
 
 
 @click.command("export")
@@ -23,7 +24,7 @@ def command(file: Path, state_dir: str | None, config: Path | None, force: bool)
     """
     folder = load_config(config, state_dir=state_dir).state_folder
     if file.exists() and (not force or file.resolve().parent == folder.resolve()):
-        raise ValueError(f"{file} exists; give another name, or --force outside the state folder")
+        raise RefusalError(f"{file} exists; give another name, or --force outside the state folder")
     if file.suffix.lower() == ".csv":
         click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
     else:

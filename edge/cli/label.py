@@ -7,10 +7,12 @@ from functools import partial
 import click
 import msgspec
 
+from calibration.gas_names import same_gas
 from edge.cli import client_options as options
-from edge.client import Client, HeldError, OfflineError, RefusedError, make_request
-from edge.fleet import Device, newest_requests
-from edge.messages import BACKGROUND, LabelRequest, same_gas
+from edge.errors import REFUSALS
+from edge.mqtt.client import Client, CommandFailedError, HeldError, OfflineError, make_command
+from edge.mqtt.fleet import Device, newest_requests
+from edge.protocol.messages import BACKGROUND, LabelRequest
 from edge.terminal import echo_json, local_time, plain
 
 KEYS = (
@@ -65,7 +67,7 @@ def command(
         return
     name = "withdraw" if withdraw else "skip" if skip else "label"
     fields = {"gas": gas, "ppm": ppm} if name == "label" else {}
-    request = make_request(name, {"exposure_id": exposure_id, "by": by, **fields})
+    request = make_command(name, {"exposure_id": exposure_id, "by": by, **fields})
     with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
         target = client.device()
         response = client.ask(target.id, request)
@@ -87,7 +89,7 @@ def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | Non
     def send(place: int, name: str, **fields: object) -> None:
         device, request = waiting[place]
         fields |= {"exposure_id": request.exposure_id, "by": by}
-        client.ask(device, make_request(name, fields))
+        client.ask(device, make_command(name, fields))
 
     click.echo(KEYS if waiting else "No open label requests.")
     place = 0
@@ -113,7 +115,7 @@ def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | Non
             elif _teach(answer, choices, device, partial(send, place, "label")):
                 answered.append(place)
                 place += 1
-        except (RefusedError, OfflineError, ValueError) as error:
+        except (CommandFailedError, OfflineError, *REFUSALS) as error:
             click.secho(plain(str(error)), fg="red", err=True)
             place += isinstance(error, HeldError)
 

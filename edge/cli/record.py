@@ -7,11 +7,11 @@ import click
 
 from calibration.signals.exposure import Exposure, Onset
 from edge.config import load_config
-from edge.recorder import Recorder, folder_for, save
-from edge.recordings import remarks
-from edge.sensing import Sensing
+from edge.device.sensing import Sensing
+from edge.setup.capture import Recorder, folder_for, save
+from edge.setup.recordings import remarks
+from edge.setup.training import why_unusable
 from edge.terminal import echo_json, plain
-from edge.training import why_unusable
 from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Hello
 

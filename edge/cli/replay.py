@@ -11,10 +11,10 @@ import click
 
 from calibration.evaluation.lifetime import Conditions, stream
 from calibration.evaluation.summary import Summary, summarise
-from edge import report
+from edge.bench import report
+from edge.bench.replay import describe, read_batches, replay
 from edge.cli.progress import progress
 from edge.config import load_config
-from edge.replay import describe, read_batches, replay
 from edge.terminal import echo_json, plain, table
 
 FAILED = 8  # 3 to 7 are the MQTT clients' statuses, which --mqtt can give

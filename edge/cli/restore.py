@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from edge.backup import restore
 from edge.config import load_config
+from edge.setup.backup import restore
 
 
 @click.command("import")

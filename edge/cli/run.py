@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from edge.config import load_config
-from edge.daemon import Daemon
+from edge.daemon.loop import Daemon
+from edge.daemon.warm_up import warm_up
 from edge.store.folder import owning
-from edge.warm_up import warm_up
 
 
 @click.command("run")

@@ -14,9 +14,10 @@ import numpy as np
 from calibration.sources.rows import Rows
 from calibration.sources.synthetic import GASES, PPM_RANGE, SyntheticArray
 from calibration.sources.uci import read_uci
-from edge import playback
+from edge.bench import simulation
 from edge.config import load_config
-from edge.recordings import SUFFIXES
+from edge.errors import RefusalError
+from edge.setup.recordings import SUFFIXES
 from edge.terminal import plain
 from firmware_bridge.board import VirtualBoard
 from firmware_bridge.samples import MAX_CHANNELS, Block
@@ -76,20 +77,20 @@ def command(
     random = None if shuffle is None else np.random.default_rng(shuffle)
     if not files:
         array = SyntheticArray(channels, seed=seed)
-        hello, blocks = playback.play_synthetic(array, islice(_random_samples(seed), exposures))
+        hello, blocks = simulation.play_synthetic(array, islice(_random_samples(seed), exposures))
         names: Iterable[str] = (gas for gas, _ in _random_samples(seed))
     elif exposures:
-        raise ValueError("--exposures is for the synthetic array; files are played whole")
+        raise RefusalError("--exposures is for the synthetic array; files are played whole")
     elif batches == files:
         rows = _read_batches(batches, random)
         names = rows.gases.tolist()
-        hello, blocks = playback.play_rows(rows.features)
+        hello, blocks = simulation.play_rows(rows.features)
     elif batches:
-        raise ValueError("give either UCI .dat files or recordings, not both")
+        raise RefusalError("give either UCI .dat files or recordings, not both")
     else:
         files = [files[n] for n in random.permutation(len(files))] if random else files
         names, text = [str(file) for file in files], True
-        hello, blocks = playback.play_recordings(files, load_config(config).wire)
+        hello, blocks = simulation.play_recordings(files, load_config(config).wire)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with VirtualBoard(link) as board:
         click.echo(
@@ -116,7 +117,7 @@ def _files_in(source: Path) -> list[Path]:
         and not any(part.startswith((".", "~$")) for part in file.relative_to(source).parts)
     ]
     if not files:
-        raise ValueError(f"{source} holds no {BATCH} files or recordings ({', '.join(SUFFIXES)})")
+        raise RefusalError(f"{source} holds no {BATCH} files or recordings ({', '.join(SUFFIXES)})")
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
@@ -124,7 +125,7 @@ def _read_batches(paths: Sequence[Path], random: np.random.Generator | None) -> 
     batches = [read_uci(path) for path in paths]
     for path, rows in zip(paths, batches, strict=True):
         if rows.features.shape[1] != batches[0].features.shape[1]:
-            raise ValueError(f"{path} does not have as many features as {paths[0]}")
+            raise RefusalError(f"{path} does not have as many features as {paths[0]}")
     return Rows.join([b.take(random.permutation(len(b))) if random else b for b in batches])
 
 

@@ -4,8 +4,9 @@ import click
 import msgspec
 
 from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command, json_option
-from edge.client import Client
-from edge.fleet import Device
+from edge.errors import RefusalError
+from edge.mqtt.client import Client
+from edge.mqtt.fleet import Device
 from edge.terminal import describe, echo_json, local_time, table
 
 HEADER = ("DEVICE", "STATE", "LATEST", "AT", "EXPOSURES", "LABELS", "ASKS", "DRIFT", "NOTES")
@@ -33,7 +34,7 @@ def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
         rows = _details(devices[0]) if device else [HEADER, *map(_row, devices)]
         click.echo("\n".join(table(rows)))
     if client.overflowed:
-        raise ValueError("the broker holds too much to list it all; ask for a device with --id")
+        raise RefusalError("the broker holds too much to list it all; ask for a device with --id")
 
 
 def _fields(device: Device) -> dict[str, object]:

@@ -7,9 +7,9 @@ import click
 import msgspec
 
 from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command, json_option
-from edge.client import Client
-from edge.fleet import Device, Update
-from edge.messages import Classification, LabelEvent, LabelRequest, Provisional, Status
+from edge.mqtt.client import Client
+from edge.mqtt.fleet import Device, Update
+from edge.protocol.messages import Classification, LabelEvent, LabelRequest, Provisional, Status
 from edge.terminal import describe, echo_json, local_time, plain
 
 LEAVES = ("availability", "status", "classification", "provisional", "label", "label_request/+")

@@ -5,7 +5,7 @@ from collections import deque
 
 import msgspec
 
-from edge.fleet import RETAINED, Update
+from edge.mqtt.fleet import RETAINED, Update
 
 KEPT = {"live": 600, "classification": 50, "label": 50, "provisional": 1}
 MAX_BYTES = 48 << 20

@@ -14,6 +14,8 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from edge.errors import RefusalError
+
 MIN_PASSWORD = 8
 RETRY_SECONDS = 1.0  # after a wrong password, from anyone
 SESSION_SECONDS = 30 * 86400
@@ -42,9 +44,9 @@ def read_password(path: Path) -> str:
     try:
         password = path.read_text("utf-8-sig").strip()
     except UnicodeDecodeError:
-        raise ValueError(f"{path}: the password must be UTF-8 text") from None
+        raise RefusalError(f"{path}: the password must be UTF-8 text") from None
     if len(password) < MIN_PASSWORD or not password.isprintable():
-        raise ValueError(f"{path}: it must hold one line of at least {MIN_PASSWORD} characters")
+        raise RefusalError(f"{path}: it must hold one line of at least {MIN_PASSWORD} characters")
     return password
 
 

@@ -13,13 +13,14 @@ from typing import Any
 import msgspec
 from aiohttp import WSMsgType, web
 
-from edge.broker import MqttSettings
-from edge.client import STATE, Client, ClientError, HeldError, make_request
 from edge.dashboard import PORT
 from edge.dashboard.feed import KEPT, Feed
 from edge.dashboard.guard import Guard, add_headers, is_loopback
 from edge.dashboard.view import Focus, View
-from edge.requests import MAX_BYTES
+from edge.errors import RefusalError
+from edge.mqtt.client import STATE, Client, ClientError, HeldError, make_command
+from edge.mqtt.settings import MqttSettings
+from edge.protocol.commands import MAX_BYTES
 
 STATIC = Path(__file__).parent / "static"
 ALLOWED = "label|withdraw|skip|history|announce"  # resets and the like are for `enose control`
@@ -34,7 +35,7 @@ def dashboard(
 ) -> Iterator[str]:
     """Serve on a thread of this process, and yield the URL. Port 0 takes any free port."""
     if password is None and not is_loopback(host):
-        raise ValueError(f"others could reach the dashboard on {host}; give it --password-file")
+        raise RefusalError(f"others could reach the dashboard on {host}; give it --password-file")
     feed = Feed()
     client = Client(settings, leaves=(*STATE, *KEPT), on_update=feed.add)
     with ExitStack() as stack:
@@ -130,7 +131,7 @@ class Api:
         device, name = request.match_info["device"], request.match_info["name"]
         try:
             fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
-            question = make_request(name, fields)
+            question = make_command(name, fields)
         except (ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=str(error)) from error
         if self._askers.locked():

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import msgspec
 
-from edge.client import Client
 from edge.dashboard.feed import Feed
-from edge.fleet import Device, newest_requests
+from edge.mqtt.client import Client
+from edge.mqtt.fleet import Device, newest_requests
 
 PULSE_SECONDS = 10  # a page cannot see pings, and must be able to tell quiet from a dead network
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from edge.errors import RefusalError
 from edge.store.database import DamageError, connect
 from edge.store.recovery import recover
 from edge.store.store import Store, reading
@@ -65,7 +66,7 @@ class FolderStore(Store):
 
     def refresh_good_copy(self) -> None:
         """Copy the model and its labels, if people have changed them since the last copy."""
-        with suppress(OSError, ValueError), reading(self._good_copy) as old:
+        with suppress(OSError, RefusalError), reading(self._good_copy) as old:
             old.verify()
             if old.ledger.edits == self.ledger.edits:
                 return
@@ -106,7 +107,7 @@ def owning(folder: Path) -> Iterator[FolderStore]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise ValueError(
+            raise RefusalError(
                 f"{folder} is in use by another enose process; stop it, or use another --state-dir"
             ) from None
         with FolderStore(folder) as store:
@@ -122,7 +123,7 @@ def owning(folder: Path) -> Iterator[FolderStore]:
 def viewing(folder: Path) -> Iterator[Store]:
     """The folder's store, verified, for reading only. A daemon may be running."""
     if not (folder / STORE).exists():
-        raise ValueError(f"{folder} holds no model; make one with `enose calibrate`")
+        raise RefusalError(f"{folder} holds no model; make one with `enose calibrate`")
     tally = read_tally(folder / TALLY)
     with reading(folder / STORE) as store:
         try:

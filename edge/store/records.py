@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from edge.messages import Classification
-from edge.requests import Announce
-from edge.rig import Conditions, Rig
+from edge.device.rig import Conditions, Rig
+from edge.protocol.commands import Announce
+from edge.protocol.messages import Classification
 
 FORMAT = 1
 

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import msgspec
 
-from edge.messages import LabelEvent, LabelRequest
+from edge.errors import RefusalError
+from edge.protocol.messages import LabelEvent, LabelRequest
 from edge.store.database import DamageError, Database, Table, connect, is_disk_trouble
 from edge.store.outbox import Outbox
 from edge.store.records import FORMAT, Call, Checkpoint, Ledger, Outgoing, Past, Snapshot
@@ -76,7 +77,7 @@ class Store:
         with _as_damage():
             (version,) = self.database.connection.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
-                raise ValueError(
+                raise RefusalError(
                     f"the store has format {version}, from a newer enose-edge, and this version "
                     f"reads format {FORMAT}; upgrade enose-edge"
                 )

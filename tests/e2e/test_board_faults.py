@@ -7,10 +7,10 @@ import pytest
 
 from calibration.signals.exposure import Exposure
 from calibration.sources.synthetic import SyntheticArray
-from edge import port
+from edge.bench.simulation import hello_of, play_signals
 from edge.config import Config
-from edge.inbox import Inbox
-from edge.playback import hello_of, play_signals
+from edge.daemon import port
+from edge.daemon.inbox import Inbox
 from firmware_bridge.frames import encode_hello, encode_samples
 from tests.device import board_for
 from tests.support import wait_for

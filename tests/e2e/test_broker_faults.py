@@ -3,8 +3,8 @@ import signal
 from pathlib import Path
 from unittest.mock import Mock
 
-from edge.broker import MqttSettings
-from edge.mqtt import Connection
+from edge.mqtt.connection import Connection
+from edge.mqtt.settings import MqttSettings
 from edge.store.folder import viewing
 from tests.support import Subscriber, wait_for
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from edge.broker import MqttSettings
 from edge.dashboard.server import dashboard
+from edge.mqtt.settings import MqttSettings
 from tests import fleet
 from tests.support import Subscriber, wait_for
 

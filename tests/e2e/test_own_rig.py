@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.real_rigs import SCORED, shuffled
 from calibration.sources.synthetic import SyntheticArray
-from edge.playback import hello_of, play_recordings, play_signals
-from edge.recordings import recordings_in
+from edge.bench.simulation import hello_of, play_recordings, play_signals
+from edge.setup.recordings import recordings_in
 from firmware_bridge.board import VirtualBoard
 from firmware_bridge.settings import WireFormat
 from tests.support import Subscriber, enose, wait_for

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from edge import requests
-from edge.broker import MqttSettings
-from edge.client import Client, ForbiddenError, NoBrokerError
-from edge.embedded_broker import free_port
+from edge.bench.embedded_broker import free_port
+from edge.mqtt.client import Client, ForbiddenError, NoBrokerError
+from edge.mqtt.settings import MqttSettings
+from edge.protocol import commands
 from edge.store.folder import viewing
 from tests.support import wait_for
 
@@ -46,7 +46,7 @@ def test_the_example_acl_separates_the_roles(logins, make_nose, mosquitto, tmp_p
     nose.launch("--mqtt", logins("nose").url, env=credentials)
     nose.status(link="connected")
     nose.sniff()
-    ladder = [requests.History(), requests.Label(exposure_id=1, gas="ethanol"), requests.Reset()]
+    ladder = [commands.History(), commands.Label(exposure_id=1, gas="ethanol"), commands.Reset()]
     for allowed, user in enumerate(["reader", "labeller", "admin"], start=1):
         with Client(logins(user)) as client:
             for request in ladder[:allowed]:

@@ -8,9 +8,9 @@ from pathlib import Path
 import jsonschema
 import msgspec
 
-from edge.fleet import MESSAGES
-from edge.messages import HistoryResponse, Trace
-from edge.requests import REQUESTS
+from edge.mqtt.fleet import MESSAGES
+from edge.protocol.commands import COMMANDS
+from edge.protocol.messages import HistoryResponse, Trace
 from edge.schemas import schemas
 from tests import fleet
 from tests.support import wait_for
@@ -28,9 +28,9 @@ def test_the_committed_schemas_are_current():
 
 def test_the_reference_names_every_field_and_request():
     named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "mqtt.md").read_text()))
-    kinds = [*MESSAGES.values(), *REQUESTS.values(), Trace, HistoryResponse]
+    kinds = [*MESSAGES.values(), *COMMANDS.values(), Trace, HistoryResponse]
     fields = {field.name for kind in kinds for field in msgspec.structs.fields(kind)}
-    assert (fields | REQUESTS.keys()) - named == set()
+    assert (fields | COMMANDS.keys()) - named == set()
 
 
 def test_real_traffic_fits_the_schemas(make_nose, broker):

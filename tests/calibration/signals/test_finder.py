@@ -43,7 +43,7 @@ def test_found_exposures_match_marked_ones(rig):
     events = rig.segmenter().feed(values)
     assert [type(event) for event in events] == [Onset, Rise, Exposure] * 3
     for found, marked in zip(exposures_among(events), rig.exposures(values, marks), strict=True):
-        assert np.median(np.abs(found.features / marked.features - 1)) < 0.02
+        assert np.median(np.abs(found.transients.ravel() / marked.transients.ravel() - 1)) < 0.02
         assert (found.polarity, found.flags, found.faults) == (tuple(rig.sign), (), {})
 
 
@@ -53,7 +53,7 @@ def test_the_rise_is_reported_once_level_and_before_the_purge(rig):
     values, _ = rig.signal((15, 0), (10 * rig.rise + 5, 1))
     _, rise = player.feed(values)
     change = values[-1] - values[0]
-    assert np.median(rise.features[::8] / change) == pytest.approx(1, abs=0.1)
+    assert np.median(rise.so_far.transients[:, 0] / change) == pytest.approx(1, abs=0.1)
 
 
 @every_rig
@@ -143,7 +143,7 @@ def test_one_sensor_alone_can_show_a_gas():
     rig = Rig(channels=4)
     rig.size = np.array([0, 0, 1, 0])
     (exposure,) = rig.exposures(rig.signal((15, 0), *CYCLE)[0])
-    assert exposure.features[::8].argmax() == 2
+    assert exposure.transients[:, 0].argmax() == 2
 
 
 @every_rig
@@ -167,7 +167,7 @@ def test_a_join_between_recordings_ends_the_exposure_without_its_step():
     cut, whole = rig.signal((20, 0), (30, 1), (60, 0))[0], rig.signal((20, 0), *CYCLE)[0]
     joined = rig.exposures(np.vstack([cut, whole]))
     assert len(joined) == 2
-    assert joined[0].features == pytest.approx(rig.exposures(cut)[0].features)
+    assert joined[0].transients.ravel() == pytest.approx(rig.exposures(cut)[0].transients.ravel())
 
 
 def test_a_draught_does_not_teach_the_wrong_polarity():

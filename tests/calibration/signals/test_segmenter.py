@@ -28,8 +28,8 @@ def test_each_marked_cycle_gives_onset_rise_and_exposure():
     rise, exposure = events[1:3]
     assert (exposure.sample_seconds, exposure.purge_seconds, exposure.onset_time) == (30, 70, 1.5)
     assert (exposure.responded, exposure.flags, exposure.faults) == (True, (), {})
-    assert rise.features.reshape(-1, 8)[:, :5] == pytest.approx(table(exposure)[:, :5])
-    assert not rise.features.reshape(-1, 8)[:, 5:].any()
+    assert rise.so_far.transients[:, :5] == pytest.approx(table(exposure)[:, :5])
+    assert not rise.so_far.transients[:, 5:].any()
 
 
 def test_the_trace_is_the_baseline_then_even_samples():
@@ -49,7 +49,7 @@ def test_a_rig_that_marks_only_the_sample_still_gets_its_decay():
     values, marks = rig.signal((10, 0), *CYCLE * 2)
     short, full = rig.exposures(values, marks % 2), rig.exposures(values, marks)
     assert [exposure.purge_seconds for exposure in short] == [30, 30]
-    assert short[0].features == pytest.approx(full[0].features)
+    assert short[0].transients.ravel() == pytest.approx(full[0].transients.ravel())
 
 
 @pytest.mark.parametrize("marked", [True, False])
@@ -68,7 +68,7 @@ def test_results_do_not_depend_on_chunking(marked, cuts):
         return msgspec.json.encode(events + segmenter.finish(), enc_hook=np.ndarray.tolist)
 
     whole = results([0, 2000])
-    assert whole.count(b"responded") == 2
+    assert whole.count(b"responded") - whole.count(b"so_far") == 2
     assert results([0, *sorted(cuts), 2000]) == whole
 
 
@@ -186,7 +186,9 @@ def test_a_late_start_takes_over_the_exposure_that_was_found():
     player.segmenter.stop()
     events += player.feed(values[110:])
     assert kinds(events) == [Onset, Rise, Exposure]
-    assert events[-1].features == pytest.approx(rig.exposures(values, marks)[0].features, 0.02)
+    assert events[-1].transients.ravel() == pytest.approx(
+        rig.exposures(values, marks)[0].transients.ravel(), 0.02
+    )
 
 
 def test_commands_that_cannot_apply_are_refused():
@@ -233,5 +235,5 @@ def test_any_readings_give_finite_features(values, rate, data):
     events = segmenter.feed(values, np.arange(len(values)) / rate, marks) + segmenter.finish()
     assert set(segmenter.faults) <= set(range(values.shape[1]))
     for exposure in exposures_among(events):
-        assert np.isfinite(exposure.features).all()
+        assert np.isfinite(exposure.transients.ravel()).all()
         assert np.isfinite(exposure.trace).all()

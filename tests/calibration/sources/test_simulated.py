@@ -43,7 +43,9 @@ def test_synthetic_rows_agree_with_its_signals(channels, rate):
     rows = array.rows(3000)
     alike = rows.take((rows.gases == "ethanol") & (np.abs(rows.ppm - 100) < 10))
     rig = Rig(channels, rate)
-    extracted = [rig.exposures(*array.signal("ethanol", 100))[0].features for _ in range(20)]
+    extracted = [
+        rig.exposures(*array.signal("ethanol", 100))[0].transients.ravel() for _ in range(20)
+    ]
     ratios = np.mean(extracted, axis=0) / alike.features.mean(axis=0)
     assert ratios.reshape(-1, 8).mean(axis=0) == pytest.approx(1, abs=0.06)
 

@@ -1,0 +1,87 @@
+"""Feature sets: which numbers describe an exposure to the learner.
+
+A model records the name of its set, so a released set must never change: add another. Only a set
+knows how many features a sensor has, and in what order.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.errors import InputError
+from calibration.signals.exposure import RISE_TRANSIENTS, TRANSIENT_NAMES, Exposure
+
+Floats = NDArray[np.float64]
+
+
+class Feature(NamedTuple):
+    name: str
+    sensor: int  # the index of the channel that it is computed from
+    part: Literal["rise", "decay"]  # a decay feature is not known until the purge is over
+
+
+class FeatureSet(Protocol):
+    name: str
+
+    def layout(self, channels: Sequence[str]) -> list[Feature]:
+        """The features of an array with these channels, in the order that `extract` gives."""
+
+    def extract(self, exposure: Exposure) -> Floats:
+        """Finite features, (len(layout),). The exposure may be one whose purge has not begun."""
+
+
+class Transients:
+    """The eight features of each sensor in turn, as in the UCI drift data."""
+
+    name = "transients"
+
+    def layout(self, channels: Sequence[str]) -> list[Feature]:
+        return [
+            Feature(f"{channel}_{name}", sensor, "rise" if k < RISE_TRANSIENTS else "decay")
+            for sensor, channel in enumerate(channels)
+            for k, name in enumerate(TRANSIENT_NAMES)
+        ]
+
+    def extract(self, exposure: Exposure) -> Floats:
+        return exposure.transients.ravel()
+
+    def sensors_in(self, table: Floats) -> int:
+        """How many sensors' features the rows of `table` are, or 0 if they are something else.
+
+        The width alone proves nothing. In these features a sensor's three rise EMAs have one
+        sign and its three decay EMAs the other, which other columns have 1 time in 32.
+        """
+        width = len(TRANSIENT_NAMES)
+        if not table.size or table.shape[1] % width:
+            return 0
+        signs = np.sign(table.reshape(-1, width))
+        rise, decay = (
+            signs[:, 2:RISE_TRANSIENTS].sum(axis=1),
+            signs[:, RISE_TRANSIENTS:].sum(axis=1),
+        )
+        return table.shape[1] // width if np.mean(np.abs(rise - decay) == 6) > 0.5 else 0
+
+
+TRANSIENTS = Transients()
+DEFAULT: FeatureSet = TRANSIENTS  # for a new model of a board or of recordings
+TABLE = "table"  # in place of a set's name: a table's own columns, which no board can give
+
+FEATURE_SETS: dict[str, FeatureSet] = {each.name: each for each in [TRANSIENTS]}
+
+
+def named(name: str) -> FeatureSet:
+    if name not in FEATURE_SETS:
+        raise InputError(f"the model uses the feature set {name!r}; upgrade enose-edge to open it")
+    return FEATURE_SETS[name]
+
+
+def missing_mask(
+    layout: Sequence[Feature], broken: Collection[int], decayed: bool
+) -> NDArray[np.bool_] | None:
+    """Which features to do without, if any: those of broken sensors, and of a decay not seen."""
+    if decayed and not broken:
+        return None
+    mask = np.array([f.sensor in broken or (f.part == "decay" and not decayed) for f in layout])
+    return mask if mask.any() else None

@@ -1,0 +1,1 @@
+"""Trying the device without hardware: replay, reports, simulated boards and the demo."""

@@ -1,0 +1,116 @@
+"""A whole installation in one process: a broker, an ageing synthetic array, the daemon, and an
+operator who reaches it only over MQTT.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from calibration.learning.recognizer import Recognizer
+from calibration.signals.exposure import Exposure
+from calibration.signals.feature_sets import TRANSIENTS
+from calibration.sources.synthetic import CYCLE, PPM_RANGE, SyntheticArray
+from edge.bench.embedded_broker import embedded_broker
+from edge.bench.harness import Operator, playing_board, running_daemon
+from edge.bench.simulation import Signal, hello_of, play_signals
+from edge.config import Config
+from edge.device.rig import Rig
+from edge.device.sensing import segment, segmenter_for
+from edge.mqtt.settings import MqttSettings
+from edge.protocol.commands import Announce, Label
+from firmware_bridge.samples import Block
+
+DEVICE = "demo"
+CALIBRATION_ROWS = 300
+CYCLE_SECONDS = sum(seconds for _, seconds in CYCLE)
+PER_QUARTER, QUARTER_DAYS, QUARTERS = 120, 91.3, 12
+
+
+@dataclass
+class Quarter:
+    """Three months' score."""
+
+    frozen_right: int = 0
+    learning_right: int = 0
+    labels: int = 0
+
+
+class Demo:
+    def __init__(self, seed: int) -> None:
+        self._array, self._random = SyntheticArray(seed=seed), np.random.default_rng(seed)
+        rows = self._array.rows(CALIBRATION_ROWS)
+        self._recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm)
+        self._hello = hello_of(self._array)
+
+    def race(self) -> Iterator[Quarter]:
+        """Three years against the same model frozen, with a stand-in who answers every request."""
+        jars: deque[tuple[str, float, str | None]] = deque()  # with the frozen model's guess
+        segmenter = segmenter_for(self._hello, Config().signal)
+
+        def blocks() -> Iterator[Block]:
+            sniffed: deque[tuple[str, float]] = deque()
+            signals = self._signals(QUARTER_DAYS / PER_QUARTER, lambda *jar: sniffed.append(jar))
+            for block in play_signals(self._hello, signals):
+                for event in segment(segmenter, block):
+                    if isinstance(event, Exposure):
+                        guess = self._recognizer.classify(TRANSIENTS.extract(event)).best_guess
+                        jars.append((*sniffed.popleft(), guess))
+                yield block
+
+        with self._broker() as (mqtt, operator), self._device(mqtt, blocks(), 100 * CYCLE_SECONDS):
+            operator.wait_until_online()
+            for _ in range(QUARTERS):
+                quarter = Quarter()
+                for _ in range(PER_QUARTER):
+                    result = operator.next_result()
+                    gas, ppm, frozen_guess = jars.popleft()
+                    quarter.frozen_right += frozen_guess == gas
+                    quarter.learning_right += result.best_guess == gas
+                    if result.label_requested:
+                        label = Label(exposure_id=result.exposure_id, gas=gas, ppm=ppm, by="demo")
+                        operator.ask(DEVICE, label)
+                        quarter.labels += 1
+                yield quarter
+
+    @contextmanager
+    def open_house(self) -> Iterator[MqttSettings]:
+        """Run on slowly for a person to answer. Each sample's id gives away what is in it."""
+        numbers = count(1)
+
+        def announce(gas: str, ppm: float) -> None:
+            operator.ask(DEVICE, Announce(sample_id=f"jar {next(numbers)}: {gas}, {ppm:g} ppm"))
+
+        def blocks() -> Iterator[Block]:
+            operator.wait_until_online()
+            self._array.age(3 * QUARTER_DAYS)  # so that it has something to ask
+            yield from play_signals(self._hello, self._signals(2.0, announce))
+
+        with self._broker() as (mqtt, operator), self._device(mqtt, blocks(), CYCLE_SECONDS / 10):
+            yield mqtt
+
+    def _signals(self, days_each: float, tell: Callable[[str, float], None]) -> Iterator[Signal]:
+        while True:
+            gas, ppm = self._random.choice(self._array.gases), self._random.uniform(*PPM_RANGE)
+            tell(str(gas), round(ppm))
+            yield self._array.signal(str(gas), round(ppm))
+            self._array.age(days_each)
+
+    @contextmanager
+    def _broker(self) -> Iterator[tuple[MqttSettings, Operator]]:
+        with embedded_broker() as url:
+            mqtt = MqttSettings(url=url)
+            with Operator(mqtt, DEVICE) as operator:
+                yield mqtt, operator
+
+    @contextmanager
+    def _device(self, mqtt: MqttSettings, blocks: Iterator[Block], speed: float) -> Iterator[None]:
+        rig = Rig.describe(self._hello, [], TRANSIENTS.name)
+        with (
+            playing_board((self._hello, blocks), speed) as port,
+            running_daemon(Config(id=DEVICE, port=port, mqtt=mqtt), self._recognizer, rig),
+        ):
+            yield

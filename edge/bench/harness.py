@@ -1,0 +1,91 @@
+"""The real daemon, a virtual board and an operator in one process, for `demo` and `replay`."""
+
+import queue
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from calibration.learning.recognizer import Recognizer
+from edge.bench.simulation import Playback
+from edge.config import Config
+from edge.daemon.loop import Daemon
+from edge.device.rig import Rig
+from edge.mqtt.client import STATE, Client, NoResponseError
+from edge.mqtt.fleet import Update
+from edge.mqtt.settings import MqttSettings
+from edge.protocol.messages import Classification
+from edge.setup.install import install
+from edge.store.folder import owning
+from firmware_bridge.board import VirtualBoard
+
+PATIENCE_SECONDS = 120  # the first exposure may have to wait for a compiler
+SILENCE = "nothing came from the daemon through the broker; check the broker's ACL"
+
+
+class Operator(Client):
+    """A client that waits for one device's results, each once and in order."""
+
+    def __init__(self, settings: MqttSettings, device: str) -> None:
+        self._results: queue.Queue[Classification] = queue.Queue()
+        self._newest, self._online = 0, threading.Event()
+        super().__init__(settings, device, (*STATE, "classification"), self._hear)
+
+    def wait_until_online(self) -> None:
+        if not self._online.wait(PATIENCE_SECONDS):
+            raise NoResponseError(SILENCE)
+
+    def next_result(self) -> Classification:
+        try:
+            return self._results.get(timeout=PATIENCE_SECONDS)
+        except queue.Empty:
+            raise NoResponseError(SILENCE) from None
+
+    def _hear(self, update: Update) -> None:
+        message = update.message
+        if message == "online":
+            self._online.set()
+        elif isinstance(message, Classification) and message.exposure_id > self._newest:
+            self._newest = message.exposure_id
+            self._results.put(message)
+
+
+@contextmanager
+def running_daemon(config: Config, recognizer: Recognizer, rig: Rig) -> Iterator[Daemon]:
+    """A daemon with this model, in a state folder that is removed afterwards."""
+    config = replace(config, learner=recognizer.options, home_assistant=False)
+    with tempfile.TemporaryDirectory(prefix="enose-") as folder:
+        install(Path(folder), recognizer, rig)
+        with owning(Path(folder)) as store:
+            daemon = Daemon(config, store)
+            with _on_thread(daemon.run, daemon.stop):
+                yield daemon
+
+
+@contextmanager
+def playing_board(playback: Playback, speed: float) -> Iterator[str]:
+    """The port of a board that plays once it has a reader, and is unplugged when it is done."""
+    with tempfile.TemporaryDirectory(prefix="enose-") as folder:
+        port = f"{folder}/board"
+        board = VirtualBoard(port)
+
+        def play() -> None:
+            with board:
+                board.play(*playback, speed)
+
+        with _on_thread(play, board.stop):
+            yield port
+
+
+@contextmanager
+def _on_thread(run: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop()
+        thread.join()

@@ -1,0 +1,101 @@
+"""What a virtual board plays: UCI rows, the synthetic array or recordings, as a Hello and Blocks.
+
+Blocks are made as they are asked for, on one unbroken clock. No label goes into them.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibration.signals.feature_sets import TRANSIENTS
+from calibration.sources.synthetic import SyntheticArray
+from calibration.sources.waveform import signal_for
+from edge.errors import RefusalError
+from firmware_bridge.recording import read_recording
+from firmware_bridge.samples import Block, Floats, Hello, Phase, default_names
+from firmware_bridge.settings import WireFormat
+
+Signal = tuple[Floats, NDArray[np.uint8] | None]  # (n, channels) readings and (n,) valve marks
+Playback = tuple[Hello, Iterator[Block]]
+
+UCI_RATE_HZ = 100.0
+CLOSING_SECONDS = 1.0
+REST_SECONDS = 45.0  # after the last recording: longer than a purge that no mark ends
+OPENING_ROWS = 3
+
+
+def play_signals(hello: Hello, signals: Iterable[Signal]) -> Iterator[Block]:
+    """The signals end to end. A last purge is followed by baseline, or it would never be over."""
+    sent, block = 0, None
+    for values, phase in signals:
+        block = Block(values, np.arange(sent, sent + len(values)) / hello.rate_hz, phase)
+        sent += len(block)
+        yield block
+    if block and block.phase is not None and block.phase[-1] != Phase.BASELINE:
+        time = np.arange(sent, sent + CLOSING_SECONDS * hello.rate_hz) / hello.rate_hz
+        still = np.repeat(block.values[-1:], len(time), axis=0)
+        yield Block(still, time, np.full(len(time), Phase.BASELINE, np.uint8))
+
+
+def play_rows(features: Floats) -> Playback:
+    """Signals whose extracted features are these (n, 8 * channels) rows."""
+    channels = TRANSIENTS.sensors_in(features)
+    if not channels:
+        raise RefusalError(
+            f"these rows of {features.shape[1]} features are not the eight of each sensor in turn"
+        )
+    hello = Hello(default_names(channels), UCI_RATE_HZ)
+    return hello, play_signals(hello, map(signal_for, features))
+
+
+def hello_of(array: SyntheticArray) -> Hello:
+    return Hello(default_names(array.channels), array.rate_hz, array.units)
+
+
+def play_synthetic(array: SyntheticArray, samples: Iterable[tuple[str, float]]) -> Playback:
+    """An exposure to each gas and ppm in turn, a day apart in the array's life."""
+
+    def signals() -> Iterator[Signal]:
+        for gas, ppm in samples:
+            yield array.signal(gas, ppm)
+            array.age(1)
+
+    hello = hello_of(array)
+    return hello, play_signals(hello, signals())
+
+
+def play_recordings(paths: Sequence[Path], wire: WireFormat) -> Playback:
+    """Recordings of one rig end to end, then the clean air that the last one began with."""
+    recordings = [read_recording(path, wire) for path in paths]
+    hello, first = recordings[0]
+    for path, (other, block) in zip(paths, recordings, strict=True):
+        if _columns(other, block) != _columns(hello, first):
+            raise RefusalError(
+                f"{path} does not have the columns of {paths[0]}; play it separately"
+            )
+    blocks = [block for _, block in recordings]
+    return hello, _end_to_end([*blocks, _rest_after(blocks[-1], hello.rate_hz)], hello.rate_hz)
+
+
+def _columns(hello: Hello, block: Block) -> list[object]:
+    optional = (block.phase, block.temperature, block.humidity)
+    return [*map(str.casefold, hello.channels), *(column is None for column in optional)]
+
+
+def _rest_after(block: Block, rate_hz: float) -> Block:
+    rows = np.arange(math.ceil(REST_SECONDS * rate_hz))
+    rest = block[rows % min(OPENING_ROWS, len(block))]
+    phase = None if block.phase is None else np.full(len(rows), Phase.BASELINE, np.uint8)
+    return replace(rest, time=rows / rate_hz, phase=phase)
+
+
+def _end_to_end(blocks: Iterable[Block], rate_hz: float) -> Iterator[Block]:
+    start = 0.0
+    for block in blocks:
+        time = block.time - block.time[0] + start
+        start = time[-1] + 1 / rate_hz
+        yield replace(block, time=time)

@@ -1,0 +1,111 @@
+"""The device as a subject for the lifetime protocol, with as much of it in the loop as is wanted.
+
+Rows reach it as features, or as raw signals through a pseudo-terminal. It answers straight from
+the pipeline, or as the daemon through a broker.
+"""
+
+import math
+import os
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
+
+from calibration.learning.recognizer import Recognizer
+from calibration.signals.exposure import Exposure
+from edge.bench.harness import Operator, playing_board, running_daemon
+from edge.bench.simulation import play_rows
+from edge.config import Config
+from edge.device import labels
+from edge.device.durable_model import DurableModel
+from edge.device.pipeline import Pipeline
+from edge.device.rig import Rig
+from edge.device.sensing import Sensing
+from edge.errors import RefusalError
+from edge.mqtt.client import CommandFailedError
+from edge.mqtt.settings import MqttSettings
+from edge.protocol.commands import Label
+from edge.protocol.messages import Classification
+from edge.store.store import Store
+from firmware_bridge.link import SerialLink
+from firmware_bridge.samples import Floats
+
+
+class Answer(NamedTuple):
+    exposure_id: int
+    best_guess: str | None
+    gas: str | None
+    confidence: float
+    wants_label: bool
+
+
+class Direct:
+    """The pipeline, on a store in memory."""
+
+    def __init__(self, recognizer: Recognizer, rig: Rig, stack: ExitStack) -> None:
+        self._model = DurableModel(stack.enter_context(Store.in_memory()))
+        self._model.replace(recognizer, rig)
+        self.process = Pipeline(self._model).process
+
+    def label(self, label: Label) -> None:
+        labels.learn(self._model, label)
+        self._model.commit()
+
+
+class Brokered:
+    """The daemon, heard and answered by an ordinary client."""
+
+    def __init__(
+        self, recognizer: Recognizer, rig: Rig, mqtt: MqttSettings, stack: ExitStack
+    ) -> None:
+        self._id = f"replay-{os.urandom(4).hex()}"
+        self._operator = stack.enter_context(Operator(mqtt, self._id))
+        stack.callback(self._operator.erase, self._id)
+        config = Config(id=self._id, mqtt=mqtt)
+        self._daemon = stack.enter_context(running_daemon(config, recognizer, rig))
+        self._operator.wait_until_online()
+
+    def process(self, exposure: Exposure, age: float | None) -> Classification:
+        self._daemon.submit(exposure, age)
+        return self._operator.next_result()
+
+    def label(self, label: Label) -> None:
+        try:
+            self._operator.ask(self._id, label)
+        except CommandFailedError as refusal:
+            raise RefusalError(str(refusal)) from refusal
+
+
+class Subject:
+    def __init__(self, device: Direct | Brokered, sensed: Iterator[Exposure] | None) -> None:
+        self._device, self._sensed = device, sensed
+
+    def observe(self, x: Floats, age: float | None, /) -> Answer:
+        exposure = next(self._sensed) if self._sensed else Exposure.from_features(x)
+        said = self._device.process(exposure, age)
+        return Answer(
+            said.exposure_id, said.best_guess, said.gas, said.confidence, said.label_requested
+        )
+
+    def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
+        self._device.label(Label(exposure_id=exposure_id, gas=gas, ppm=ppm, by="replay"))
+
+
+@contextmanager
+def bench(
+    recognizer: Recognizer, rig: Rig, raw: Floats | None = None, mqtt: MqttSettings | None = None
+) -> Iterator[Subject]:
+    """`raw` holds the rows that will be observed, in order, so that the wire can run ahead."""
+    with ExitStack() as stack:
+        device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig, stack)
+        sensed = None if raw is None else stack.enter_context(closing(_through_wire(raw)))
+        yield Subject(device, sensed)
+
+
+def _through_wire(rows: Floats) -> Generator[Exposure, None, None]:
+    defaults = Config()
+    sensing = Sensing(defaults.wire, defaults.signal)
+    with playing_board(play_rows(rows), math.inf) as port, SerialLink(port) as link:
+        while True:
+            events = sensing.feed(link.read(), time.monotonic())
+            yield from (event for event in events if isinstance(event, Exposure))

@@ -1,0 +1,40 @@
+"""Reading the TOML config. Clients use this alone, since the full `Config` needs NumPy."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from edge.errors import RefusalError
+from edge.mqtt.settings import MqttSettings
+
+T = TypeVar("T")
+
+
+class BrokerConfig(msgspec.Struct):
+    """The part of a config that an MQTT client needs."""
+
+    mqtt: MqttSettings = MqttSettings()
+
+
+def load(kind: type[T], path: Path | None, mqtt: str | None = None, **overrides: object) -> T:
+    """The file's settings, under the broker URL and other overrides that are not None."""
+    try:
+        table: dict[str, Any] = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
+        if isinstance(table.get("mqtt"), str):
+            table["mqtt"] = {"url": table["mqtt"]}
+        msgspec.convert(table, kind)
+    except ValueError as error:
+        raise RefusalError(f"{path}: {str(error).replace('`$.', '`')}") from error
+    table |= {key: _plain(value) for key, value in overrides.items() if value is not None}
+    if mqtt is not None:
+        table["mqtt"] = table.get("mqtt", {}) | {"url": mqtt}
+    try:
+        return msgspec.convert(table, kind)
+    except ValueError as error:
+        raise RefusalError(str(error).partition(" - at `$")[0]) from error
+
+
+def _plain(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value

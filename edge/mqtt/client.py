@@ -1,0 +1,279 @@
+"""The MQTT client that the commands and the dashboard share.
+
+It keeps the fleet's retained state, and matches each response to its request by `transaction`.
+Any thread may call it, except that `on_update`, which runs on the connection's, must not wait.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from edge.errors import RefusalError
+from edge.mqtt.connection import Connection
+from edge.mqtt.fleet import Device, Fleet, Update
+from edge.mqtt.settings import MqttSettings
+from edge.protocol import topics
+from edge.protocol.commands import COMMANDS, Command, History, Label, explain
+from edge.protocol.home_assistant import config_topic
+from edge.protocol.messages import HistoryResponse, Response
+from edge.terminal import plain
+
+TIMEOUT = 10.0
+# Some brokers send retained messages in their own time, so finding nothing needs this long a wait.
+LATE_SECONDS = 0.5
+STATE = ("availability", "status", "label_request/+", "response/+")
+
+
+class ClientError(OSError):
+    """Something could not be done. Each cause has its own exit status."""
+
+    exit_code = 1
+
+
+class CommandFailedError(ClientError):
+    """The device answered with an error."""
+
+
+class NoBrokerError(ClientError):
+    exit_code = 3
+
+
+class NoDeviceError(ClientError):
+    exit_code = 4
+
+
+class OfflineError(ClientError):
+    exit_code = 5
+
+
+class HeldError(OfflineError):
+    """The broker took a label for a device that is offline."""
+
+
+class ForbiddenError(ClientError):
+    exit_code = 6
+
+
+class NoResponseError(ClientError):
+    exit_code = 7
+
+
+def make_command(name: str, fields: dict[str, Any]) -> Command:
+    """Check a request against the device's own limits, or raise RefusalError naming the field."""
+    try:
+        return msgspec.convert(fields, COMMANDS[name])
+    except ValueError as error:
+        raise RefusalError(f"bad {name} request: {explain(error)}") from error
+
+
+@dataclass(eq=False)
+class _Pending:
+    """A message on its way, and what has come of it."""
+
+    transaction: str | None = None
+    response_topic: str | None = None
+    kind: type[Response] = Response
+    message_id: int | None = None
+    taken: bool = False
+    refusal: str | None = None
+    response: Response | None = None
+
+    @property
+    def over(self) -> bool:
+        return bool(self.response or self.refusal or (self.taken and not self.response_topic))
+
+    def hear(self, topic: str, payload: bytes) -> None:
+        if topic == self.response_topic:
+            with suppress(ValueError, RecursionError):
+                response = msgspec.json.decode(payload, type=self.kind)
+                if response.transaction == self.transaction:
+                    self.response = response
+
+
+class Client:
+    """Hears the given `leaves` of one device's topics, or of every device's.
+
+    `with` connects and waits for the retained state. `start` and `stop` do not wait, and suit a
+    program that outlives the broker: `connected_now` and `trouble` then say how things stand.
+    """
+
+    def __init__(
+        self,
+        settings: MqttSettings,
+        device: str | None = None,
+        leaves: Sequence[str] = STATE,
+        on_update: Callable[[Update], None] = lambda _: None,
+        timeout: float = TIMEOUT,
+    ) -> None:
+        self.url, self.connected_now = settings.url, False
+        self.trouble: str | None = None
+        self._device, self._on_update, self.timeout = device, on_update, timeout
+        self._changed = threading.Condition()  # guards everything below
+        self._fleet, self._stale = Fleet(), False
+        self._pending: list[_Pending] = []
+        level = "+" if device is None else topics.checked_id(device)
+        connection = Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
+        self._connection, self.start, self.stop = connection, connection.start, connection.stop
+
+    def __enter__(self) -> Self:
+        self.start()
+        try:
+            self._settle()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def overflowed(self) -> bool:
+        return self._fleet.overflowed
+
+    def devices(self) -> dict[str, Device]:
+        with self._changed:
+            return dict(self._fleet.devices)
+
+    def found(self) -> dict[str, Device]:
+        """The devices, of which there must be some."""
+        if devices := self.devices():
+            return devices
+        raise self._no_device(self._device)
+
+    def device(self, name: str | None = None) -> Device:
+        """The named device, or else the only one."""
+        devices = self.found()
+        if name is None and len(devices) > 1:
+            some = ", ".join(sorted(devices)[:8]) + (", ..." if len(devices) > 8 else "")
+            raise RefusalError(f"the broker has {len(devices)} devices; pick one with --id: {some}")
+        if device := devices.get(name or next(iter(devices))):
+            return device
+        raise self._no_device(name)
+
+    def ask(self, device: str, request: Command) -> Response:
+        """Send a request and return the device's `ok`, or raise a `ClientError`."""
+        if not self.connected_now:
+            raise self._no_broker()
+        online = self.device(device).online
+        # The broker would deliver any request late, but only a label still means the same then.
+        if not (online or (isinstance(request, Label) and self._connection.holds_messages)):
+            raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
+        name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
+        payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
+        pending = _Pending(transaction)
+        if online:
+            pending.response_topic = topics.topic(device, f"response/{name}")
+            pending.kind = HistoryResponse if isinstance(request, History) else Response
+        self._send(topics.topic(device, f"request/{name}"), payload, pending)
+        if not online:
+            raise HeldError(
+                f"{device} is offline, so the label is not learned yet; the broker holds it "
+                "until the device is back"
+            )
+        if pending.response is None:
+            raise NoResponseError(
+                f"no response from {device} in {self.timeout:g} s, though it may yet act; check "
+                f"its log, and that the ACL lets you read {pending.response_topic}"
+            )
+        if pending.response.status != "ok":
+            raise CommandFailedError(plain(f"{device} refused: {pending.response.error}"))
+        return pending.response
+
+    def erase(self, device: str) -> None:
+        """Clear what the broker retains of a device that has stopped for good."""
+        if not (self.connected_now and self._connection.round_trip(self.timeout)):
+            raise self._no_broker()
+        with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
+            self._send(config_topic(device), b"", _Pending(), retain=True)
+        held = self.devices().get(device, Device(device)).payloads
+        for leaf in dict.fromkeys([*held, "status", "availability"]):
+            self._send(topics.topic(device, leaf), b"", _Pending(), retain=True)
+
+    def _send(self, topic: str, payload: bytes, pending: _Pending, retain: bool = False) -> None:
+        """Publish, and wait for the response if one is due, or else for the broker's word."""
+        with self._changed:
+            self._pending.append(pending)
+            try:
+                pending.message_id = self._connection.publish(topic, payload, retain=retain)
+                self._changed.wait_for(lambda: pending.over or not self.connected_now, self.timeout)
+            finally:
+                self._pending.remove(pending)
+        if pending.refusal:
+            raise ForbiddenError(
+                f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
+                "lets write there"
+            )
+        if not (pending.over or (pending.taken and self.connected_now)):
+            raise self._no_broker()
+
+    def _no_device(self, name: str | None) -> NoDeviceError:
+        return NoDeviceError(
+            f"no device {f'named {name} ' if name else ''}on {self.url}; check that `enose run` "
+            f"uses this broker, and that its ACL lets you read {topics.topic(name or '+', '#')}"
+        )
+
+    def _no_broker(self) -> NoBrokerError:
+        cause = self.trouble or f"no answer from the broker at {self.url}"
+        return NoBrokerError(f"{cause}; check that it runs, and --mqtt or the config's [mqtt]")
+
+    def _settle(self) -> None:
+        """Wait until a whole round trip to the broker brings no more retained messages."""
+        with self._changed:
+            self._changed.wait_for(lambda: self.connected_now or self.trouble, self.timeout)
+        deadline = time.monotonic() + self.timeout
+        while time.monotonic() < deadline or not self.connected_now:
+            with self._changed:
+                seen = self._fleet.count
+            if not (self.connected_now and self._connection.round_trip(self.timeout)):
+                raise self._no_broker()
+            with self._changed:
+                if self._fleet.count <= seen:
+                    self._changed.wait_for(self._whole, LATE_SECONDS)
+                if self._fleet.count <= seen:
+                    return
+
+    def _whole(self) -> bool:
+        devices = self._fleet.devices.values()
+        return bool(devices) and all(d.status and "availability" in d.payloads for d in devices)
+
+    def _refresh(self) -> None:
+        """What was cleared while the broker was away is never mentioned, so start again."""
+        if self._stale:
+            self._fleet, self._stale = Fleet(), False
+
+    # The connection's listener.
+
+    def connected(self) -> None:
+        with self._changed:
+            self._refresh()
+            self.connected_now, self.trouble = True, None
+            self._changed.notify_all()
+
+    def disconnected(self, cause: str) -> None:
+        with self._changed:
+            self.connected_now, self.trouble, self._stale = False, cause, True
+            self._changed.notify_all()
+
+    def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
+        with self._changed:
+            self._refresh()
+            if not (update := self._fleet.apply(topic, payload)):
+                for pending in self._pending:
+                    pending.hear(topic, payload)
+            self._changed.notify_all()
+        if update:
+            self._on_update(update)
+
+    def published(self, message_id: int, refusal: str | None) -> None:
+        with self._changed:
+            for pending in self._pending:
+                if pending.message_id == message_id:
+                    pending.taken, pending.refusal = True, refusal
+            self._changed.notify_all()

@@ -1,0 +1,1 @@
+"""The public MQTT contract: topics, messages, commands and Home Assistant discovery."""

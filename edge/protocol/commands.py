@@ -1,0 +1,133 @@
+"""What a device accepts on `enose/<id>/request/<name>`, and the limits on it."""
+
+import sys
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+MAX_BYTES = 4096
+PER_SECOND = 50
+BURST = 1000
+
+ExposureId = Annotated[int, Meta(ge=0, le=2**53)]
+PRINTABLE = r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])"
+Name = Annotated[str, Meta(max_length=64, pattern=PRINTABLE)]
+Ppm = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+Transaction = Annotated[str, Meta(max_length=128)] | int | None
+
+
+class Command(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Any request may say who sends it, and carry a `transaction` that the response echoes."""
+
+    by: Name | None = None
+    transaction: Transaction = None
+
+
+class Label(Command, kw_only=True):
+    """Say what an exposure was, asked for or not. Another gas for the same id corrects it."""
+
+    exposure_id: ExposureId
+    gas: Name
+    ppm: Ppm | None = None
+
+
+class Withdraw(Command, kw_only=True):
+    """Take a label back, and remove its effect on the model."""
+
+    exposure_id: ExposureId
+
+
+class Skip(Command, kw_only=True):
+    """Close a label request without an answer."""
+
+    exposure_id: ExposureId
+
+
+class History(Command, kw_only=True):
+    """Fetch past results, newest first, with ids under `before`."""
+
+    before: ExposureId | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 50
+
+
+class Announce(Command, kw_only=True):
+    """Name the next sample. With `gas` it is a standard: scored first, then learned."""
+
+    sample_id: Name
+    gas: Name | None = None
+    ppm: Ppm | None = None
+
+
+class Start(Command):
+    """Begin an exposure now."""
+
+
+class Stop(Command):
+    """End the sampling of the running exposure now."""
+
+
+class Pause(Command):
+    """Stop measuring, as for cleaning."""
+
+
+class Resume(Command):
+    """Measure again after a pause."""
+
+
+class Freeze(Command):
+    """Stop learning and asking for labels."""
+
+
+class Unfreeze(Command):
+    """Learn again after a freeze."""
+
+
+class Service(Command):
+    """Say that sensors were replaced, or that the model came from a twin board."""
+
+
+class Rename(Command, kw_only=True):
+    """Give a gas another name."""
+
+    gas: Name
+    to: Name
+
+
+class Forget(Command, kw_only=True):
+    """Remove a gas and all that was learned of it, keeping a checkpoint."""
+
+    gas: Name
+
+
+class Checkpoint(Command, kw_only=True):
+    """Keep the model as it is now, under a name."""
+
+    name: Name
+
+
+class Discard(Command, kw_only=True):
+    """Delete a checkpoint."""
+
+    name: Name
+
+
+class Rollback(Command, kw_only=True):
+    """Go back to a checkpoint, keeping one of the model that it replaces."""
+
+    name: Name
+
+
+class Reset(Command):
+    """Start again with no model, keeping a checkpoint."""
+
+
+# The last level of the topic -> its payload.
+COMMANDS: dict[str, type[Command]] = {
+    kind.__name__.lower(): kind for kind in Command.__subclasses__()
+}
+
+
+def explain(error: Exception) -> str:
+    """A decoder's complaint about a request, in plain words."""
+    plain = "that is not blank and has no control characters"
+    return str(error).replace(f"matching regex {PRINTABLE!r}", plain).replace("`$.", "`")

@@ -1,0 +1,1 @@
+"""Setting a nose up: checking a board, capturing exposures, calibrating, backing up."""

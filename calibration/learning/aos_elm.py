@@ -16,7 +16,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Evidence, Examples
+from calibration.learning.interfaces import Evidence, Examples, Revision
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
@@ -138,6 +138,12 @@ class SequentialLearner:
         self._elm.fit(rows[: examples.source], targets[: examples.source])
         for row, target in zip(rows[examples.source :], targets[examples.source :], strict=True):
             self._elm.learn(row, target)
+
+    def revise(self, examples: Examples, revision: Revision) -> None:
+        self.rebuild(examples)
+
+    def merge(self, gas: int, into: int) -> None:
+        pass
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
         return self._elm.model.assess(self._hidden.one(inputs), scores) / LABEL_WEIGHT

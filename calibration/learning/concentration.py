@@ -13,7 +13,7 @@ import numpy as np
 
 from calibration.jit import vector_kernel
 from calibration.learning.arrays import Floats, squared_distances
-from calibration.learning.journal import Journal
+from calibration.learning.examples import ExampleSet
 
 EXAMPLES = 40  # at most, from the calibration set and again from the latest labels
 # Prior variances of log ppm.
@@ -36,10 +36,10 @@ class _Curve(NamedTuple):
 
 
 class Concentration:
-    """Curves are fitted when first needed, so there is no state beyond the journal."""
+    """Curves are fitted when first needed, so there is no state beyond the examples."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+    def __init__(self, examples: ExampleSet) -> None:
+        self._examples = examples
         self._curves: dict[int, _Curve | None] = {}
 
     def reset(self, gas: int | None = None) -> None:
@@ -55,13 +55,13 @@ class Concentration:
         return _evaluate(*curve, inputs) or None
 
     def _curve_of(self, gas: int) -> _Curve | None:
-        journal = self._journal
-        rows = np.flatnonzero((journal.gases == gas) & (journal.ppm > 0))
-        source, taught = rows[rows < journal.source], rows[rows >= journal.source][-EXAMPLES:]
+        examples = self._examples
+        rows = np.flatnonzero((examples.gases == gas) & (examples.ppm > 0))
+        source, taught = rows[rows < examples.source], rows[rows >= examples.source][-EXAMPLES:]
         source = source[np.linspace(0, len(source) - 1, min(len(source), EXAMPLES), dtype=int)]
         rows = np.concatenate([source, taught])
-        noise = np.where(rows < journal.source, SOURCE_NOISE, LABEL_NOISE)
-        return _fit(journal.inputs[rows], np.log(journal.ppm[rows]), noise) if len(rows) else None
+        noise = np.where(rows < examples.source, SOURCE_NOISE, LABEL_NOISE)
+        return _fit(examples.inputs[rows], np.log(examples.ppm[rows]), noise) if len(rows) else None
 
 
 def _fit(inputs: Floats, log_ppm: Floats, noise: Floats) -> _Curve:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from calibration.learning.arrays import Floats, Ints
-from calibration.learning.journal import Journal
+from calibration.learning.examples import ExampleSet
 from calibration.learning.scaling import Scaler
 
 RECENT_EXPOSURES = 100
@@ -18,11 +18,11 @@ FIRST_EXAMPLES = 10  # stand in for the calibration of a gas that had none
 
 
 class DriftGauge:
-    def __init__(self, journal: Journal) -> None:
-        first = np.arange(len(journal)) < journal.source
-        for gas in np.setdiff1d(journal.gases, journal.gases[first]):
-            first[np.flatnonzero(journal.gases == gas)[:FIRST_EXAMPLES]] = True
-        features, gases = journal.features[first], journal.gases[first]
+    def __init__(self, examples: ExampleSet) -> None:
+        first = np.arange(len(examples)) < examples.source
+        for gas in np.setdiff1d(examples.gases, examples.gases[first]):
+            first[np.flatnonzero(examples.gases == gas)[:FIRST_EXAMPLES]] = True
+        features, gases = examples.features[first], examples.gases[first]
         self._scaler = Scaler(features.shape[1])
         self._scaler.fit(features)
         inputs = self._scaler.scaled(features)

@@ -6,6 +6,7 @@ examples. That array is reused, so copy what must be kept. A gas is an id below 
 After `restore(state())` a new object must behave exactly like the old.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -19,6 +20,13 @@ class Examples(NamedTuple):
     inputs: Floats  # (n, d)
     gases: Ints  # (n,)
     source: int
+
+
+class Revision(NamedTuple):
+    """How the examples have changed, so that a learner can keep what that does not contradict."""
+
+    before: Examples  # in the new scale
+    rescale: Callable[[Floats], Floats]  # inputs (n, d) from the old scale to the new
 
 
 class Evidence(msgspec.Struct, gc=False):
@@ -38,7 +46,13 @@ class Evidence(msgspec.Struct, gc=False):
 
 class Learner(Protocol):
     def rebuild(self, examples: Examples) -> None:
-        """Start afresh from at least two gases: at first, and after a correction or rescaling."""
+        """Start afresh from at least two gases."""
+
+    def revise(self, examples: Examples, revision: Revision) -> None:
+        """Relearn after an edit or a new scale, keeping what it can of the unlabelled exposures."""
+
+    def merge(self, gas: int, into: int) -> None:
+        """Two gases have become one. `revise` follows."""
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
         """Write a score for each gas id below `len(scores)`, about 1 for a match and 0 otherwise.
@@ -50,7 +64,7 @@ class Learner(Protocol):
         """Whether so much has been learned of `gas` without labels that it needs a spot check."""
 
     def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
-        """The exposure just assessed has no label yet; `asked` says whether one was requested."""
+        """This exposure has no label yet; `asked` says whether one was requested."""
 
     def learn(self, examples: Examples, exposure_id: int) -> None:
         """The last example is new. It may never have been noticed, or not since `rebuild`."""

@@ -1,4 +1,4 @@
-"""How much each labelled example counts in the default learner: C_S and C_T, faded and doubted."""
+"""How much each labelled example counts in the default learner: C_S and C_T, decayed by age."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ from calibration.learning import label_weights
 from calibration.learning.arrays import Floats, Ints, State, nest, part
 from calibration.learning.guesses import Guesses
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Evidence, Examples
+from calibration.learning.interfaces import Evidence, Examples, Revision
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
@@ -46,7 +46,6 @@ class OdaelmS:
         self._model = Woodbury(self._hidden.size, options.max_gases, RIDGE)
         self._guesses = Guesses(n_features, options.max_gases)
         self._targets = np.eye(options.max_gases)
-        self._row = np.empty(0)  # of the exposure last assessed
         # For each example: its weight in the model, and the share of its due that it is given.
         self._weights, self._trust = np.empty(0), np.empty(0)
         # For each gas: its share of recent exposures, and what CHECK_AFTER is compared with.
@@ -58,9 +57,28 @@ class OdaelmS:
         self._shares[:], self._unchecked[:] = 1 / len(np.unique(examples.gases)), 0.0
         self._relearn(examples)
 
+    def revise(self, examples: Examples, revision: Revision) -> None:
+        """Drop the guesses that the examples alone supported before the edit, and no longer do."""
+        inputs, gases = self._guesses.all()
+        inputs, present = revision.rescale(inputs), np.unique(examples.gases)
+        rows, supported = self._hidden.many(inputs), []
+        self._guesses.clear()
+        for each in (revision.before, examples):
+            self._trust = np.ones(len(each.gases))
+            self._relearn(each)
+            supported.append(self._model.predict(rows).argmax(axis=1) == gases)
+        kept = np.isin(gases, present) & (supported[1] | ~supported[0])
+        for gas, guess in zip(gases[kept], inputs[kept], strict=True):
+            self._guesses.add(gas, guess)
+        self._relearn(examples)
+
+    def merge(self, gas: int, into: int) -> None:
+        inputs, gases = self._guesses.all()
+        for guess in inputs[gases == gas]:
+            self._guesses.add(into, guess)
+
     def assess(self, inputs: Floats, scores: Floats) -> float:
-        self._row = self._hidden.one(inputs)
-        leverage = self._model.assess(self._row, scores)
+        leverage = self._model.assess(self._hidden.one(inputs), scores)
         _favour_rare(scores, self._shares, RARE_BONUS * math.sqrt(min(abs(leverage), 1.0)))
         return leverage
 
@@ -78,7 +96,7 @@ class OdaelmS:
             and evidence.leverage > FAMILIAR
         ):
             target = self._targets[gas : gas + 1, : len(evidence.scores)]
-            self._model.update(self._row[None], target, GUESS_WEIGHT)
+            self._model.update(self._hidden.one(evidence.inputs)[None], target, GUESS_WEIGHT)
             self._unchecked[gas] += evidence.leverage
             if (old := self._guesses.add(gas, evidence.inputs)) is not None:
                 self._model.update(self._hidden.one(old)[None], target, -GUESS_WEIGHT)

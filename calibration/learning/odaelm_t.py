@@ -10,7 +10,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Evidence, Examples
+from calibration.learning.interfaces import Evidence, Examples, Revision
 from calibration.learning.options import Options
 from calibration.learning.target_model import TargetModel
 
@@ -36,6 +36,12 @@ class OdaelmT:
         gram = rows.T @ rows + RIDGE / LABELLED_WEIGHT * np.eye(self._hidden.size)
         source_weights = np.linalg.solve(gram, rows.T @ self._targets[examples.gases])
         self._begin(np.asarray(source_weights), examples)
+
+    def revise(self, examples: Examples, revision: Revision) -> None:
+        self.rebuild(examples)
+
+    def merge(self, gas: int, into: int) -> None:
+        pass
 
     def assess(self, inputs: Floats, scores: Floats) -> float:
         return self._model.assess(self._hidden.one(inputs), scores)

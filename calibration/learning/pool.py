@@ -36,6 +36,10 @@ class Pool:
     def find(self, exposure_id: int) -> Waiting | None:
         return self._requests.find(exposure_id) or self._recent.find(exposure_id)
 
+    def all(self) -> dict[int, Waiting]:
+        """By exposure id, oldest first."""
+        return dict(sorted((self._recent.all() | self._requests.all()).items()))
+
     def latest(self, count: int) -> tuple[Floats, Ints]:
         """The features and guesses of the last `count` exposures, less those since labelled."""
         return self._recent.latest(count)
@@ -72,6 +76,13 @@ class _Ring:
             return None
         slot = self.ids.index(exposure_id)
         return Waiting(self._features[slot].copy(), self._guesses[slot])
+
+    def all(self) -> dict[int, Waiting]:
+        return {
+            exposure_id: Waiting(self._features[slot].copy(), self._guesses[slot])
+            for slot, exposure_id in enumerate(self.ids)
+            if exposure_id != EMPTY
+        }
 
     def remove(self, exposure_id: int) -> None:
         if exposure_id in self.ids:

@@ -44,7 +44,7 @@ class Scaler:
         return inputs
 
     def unscale(self, inputs: Floats) -> Floats:
-        """The features that give `inputs` (d,); the mean, for a masked one."""
+        """The features that give `inputs`, (d,) or (n, d); the mean, for a masked one."""
         per_knee, mean, per_deviation = self._table
         offset = np.divide(inputs, per_deviation, np.zeros_like(inputs), where=per_deviation > 0)
         raw = np.divide(np.sinh(mean + offset), per_knee, np.zeros_like(inputs), where=per_knee > 0)

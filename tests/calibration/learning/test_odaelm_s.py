@@ -39,10 +39,10 @@ def test_the_weights_are_the_batch_solution_after_any_mix_of_operations():
     layer = HiddenLayer(48, 200, 0, odaelm_s.FREQUENCY, odaelm_s.TREND)
 
     rows = layer.many(
-        np.vstack([scaler.scaled(state["journal.features"]), state["guesses.inputs"]])
+        np.vstack([scaler.scaled(state["examples.features"]), state["guesses.inputs"]])
     )
     weighted = rows.T * np.r_[state["examples"][0], np.full(len(guessed), odaelm_s.GUESS_WEIGHT)]
-    targets = np.eye(32)[np.r_[state["journal.gases"], guessed]]
+    targets = np.eye(32)[np.r_[state["examples.gases"], guessed]]
     batch = np.linalg.solve(odaelm_s.RIDGE * np.eye(249) + weighted @ rows, weighted @ targets)
     assert nose.labels > odaelm_s.RELEARN_LABELS
     assert len(guessed) > 500

@@ -82,7 +82,7 @@ def test_a_correction_leaves_no_trace_of_the_slip(nose, array):
 
 def test_a_withdrawn_label_has_no_effect_and_can_be_given_again(nose, array):
     x = sniff(array, "ethanol")
-    before = nose.observe(x)
+    before = nose.observe(x, ask=False)  # or the model would keep its own guess at it
     nose.teach(before.exposure_id, "toluene")
     assert nose.classify(x).scores != pytest.approx(before.scores, abs=0.1)
     nose.withdraw(before.exposure_id)
@@ -142,7 +142,7 @@ def test_missing_features_are_not_read(nose, array, missing):
     assert np.mean([result.gas for result in results] == rows.gases) >= 0.97
     nose.teach(results[0].exposure_id, rows.gases[0])
     assert np.isnan(rows.features[:, missing]).all()
-    assert np.isfinite(nose.state()["journal.features"]).all()
+    assert np.isfinite(nose.state()["examples.features"]).all()
 
 
 def test_old_labels_make_room_but_a_rare_gas_keeps_its_own():
@@ -151,7 +151,7 @@ def test_old_labels_make_room_but_a_rare_gas_keeps_its_own():
         x = rng.uniform(1, 1.1, 3) * (1 if step else 9)
         nose.teach(nose.observe(x).exposure_id, "common" if step else "rare")
     assert nose.labels == 700
-    assert len(nose.state()["journal.gases"]) <= 512
+    assert len(nose.state()["examples.gases"]) <= 512
     assert nose.classify([9.5, 9.5, 9.5]).best_guess == nose.label_of(1) == "rare"
     with pytest.raises(ValueError, match="too old"):
         nose.teach(2, "rare")

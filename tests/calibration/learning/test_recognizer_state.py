@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from calibration import Recognizer
-from calibration.learning import model
+from calibration.learning import classifier
 from calibration.sources.synthetic import SyntheticArray
 
 SMALL = {"hidden_units": 30, "max_recent": 40, "max_requests": 8, "labels_per_exposure": 0.2}
@@ -89,9 +89,9 @@ def test_a_state_that_cannot_be_used_is_refused(lived):
     state = lived[0].state()
     with pytest.raises(ValueError, match="max_gases of at least 6"):
         Recognizer.from_state(state, max_gases=3)
-    with pytest.raises(ValueError, match="format 2"):
-        Recognizer.from_state(state | {"format": np.array(2)})
-    del state["journal.ppm"]
+    with pytest.raises(ValueError, match="format 99"):
+        Recognizer.from_state(state | {"format": np.array(99)})
+    del state["examples.ppm"]
     with pytest.raises(ValueError, match="not a whole saved model"):
         Recognizer.from_state(state)
 
@@ -108,7 +108,7 @@ def test_a_slightly_degraded_model_is_found_and_rebuilt(lived, key):
 
 @pytest.mark.parametrize("factor", [np.nan, -1.0, 1.001])
 def test_it_mends_itself_as_it_runs(lived, factor, caplog, monkeypatch):
-    monkeypatch.setattr(model, "HEALTH_INTERVAL", 25)
+    monkeypatch.setattr(classifier, "HEALTH_INTERVAL", 25)
     nose, rows = lived
     state = nose.state()
     state["model.learner.model.half"] *= factor

@@ -1,4 +1,4 @@
-"""Every labelled exposure as raw features: the truth, of which the model is a cache.
+"""Every labelled exposure as raw features: the truth, of which the classifier is a cache.
 
 The calibration rows come first and stay. Taught labels follow, oldest first, up to a bound. Past it
 the oldest labels of the gases that have most make room, so a rare gas is never crowded out.
@@ -14,11 +14,11 @@ CALIBRATION = -1  # in place of an exposure id
 DROPPED_AT_ONCE = 100  # since the model must be rebuilt each time
 
 
-class Journal:
+class ExampleSet:
     def __init__(self, features: Floats, gases: Ints, ppm: Floats, max_labels: int) -> None:
         """Start from a calibration set, which may be empty: (n, d), (n,) and (n,)."""
         self._max_labels = max_labels
-        self._fill(features, gases, ppm, np.full(len(gases), CALIBRATION))
+        self.fill(features, gases, ppm, np.full(len(gases), CALIBRATION))
 
     def __len__(self) -> int:
         return self._count
@@ -44,7 +44,7 @@ class Journal:
     def exposure_ids(self) -> Ints:
         return self._exposure_ids[: self._count]
 
-    def examples(self) -> Examples:
+    def scaled(self) -> Examples:
         return Examples(self.inputs, self.gases, self.source)
 
     def find(self, exposure_id: int) -> int | None:
@@ -63,13 +63,6 @@ class Journal:
         self._count += 1
         return full
 
-    def correct(self, row: int, gas: int, ppm: float) -> bool:
-        """Returns whether anything changed. The same gas with no ppm keeps the ppm it had."""
-        changed = gas != self._gases[row] or (ppm > 0 and ppm != self._ppm[row])
-        if changed:
-            self._gases[row], self._ppm[row] = gas, ppm
-        return bool(changed)
-
     def remove(self, rows: Bools) -> None:
         """Drop the rows marked in `rows` (n,)."""
         first = int(np.argmax(rows))
@@ -84,9 +77,9 @@ class Journal:
         return {name: getattr(self, name).copy() for name in names}
 
     def restore(self, state: State) -> None:
-        self._fill(state["features"], state["gases"], state["ppm"], state["exposure_ids"])
+        self.fill(state["features"], state["gases"], state["ppm"], state["exposure_ids"])
 
-    def _fill(self, features: Floats, gases: Ints, ppm: Floats, exposure_ids: Ints) -> None:
+    def fill(self, features: Floats, gases: Ints, ppm: Floats, exposure_ids: Ints) -> None:
         self.source = int(np.sum(exposure_ids == CALIBRATION))
         self._count = len(gases)
         capacity = self.source + self._max_labels

@@ -1,9 +1,9 @@
 """The bench test as one web page: inline SVG and CSS, no script, and nothing fetched.
 
-All text that came from a file passes through `_text` on its way in.
+Names of files and gases are escaped: by `_text` in the HTML, and by matplotlib in the charts.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
@@ -15,15 +15,12 @@ from calibration.evaluation.summary import Summary
 from calibration.learning.arrays import Floats
 from calibration.learning.scaling import Scaler
 from calibration.sources.rows import Rows
+from edge.bench import charts
 from edge.errors import RefusalError
 from edge.terminal import plain
 
-WIDTH, LEFT, TOP = 900, 44, 22  # of a chart over time, and its margins
-PANEL = 200  # side of a drift panel
-MAX_POINTS = 400  # in one curve or panel, however long the stream
-LIVE, FROZEN = "#0b6fb8", "#c2570c"
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000", "#f0e442")
+MAX_POINTS = 400  # in one drift panel, however large the batch
+LIVE, FROZEN = "#0b6fb8", "#c2570c"  # the colours for learning on and off
 
 STYLE = """
 body{font:15px/1.5 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:940px;
@@ -31,8 +28,8 @@ margin:2em auto;padding:0 1em;overflow-wrap:anywhere}
 h1{margin-bottom:0}h2{font-size:1.15em;margin:1.8em 0 .2em}p{margin:.3em 0 .7em;color:#4a5565}
 .row{display:flex;flex-wrap:wrap;gap:1em 2em;align-items:start}.row b{font-size:2em;display:block}
 .panels{display:grid;grid-template-columns:repeat(auto-fill,minmax(165px,1fr));gap:.8em}
-.panels svg{border:1px solid #d8dde5}figure{margin:0}svg{width:100%;display:block}
-svg text{font-size:12px;fill:#4a5565}svg line{stroke:#d8dde5}polyline{fill:none;stroke-width:2}
+.panels svg{border:1px solid #d8dde5}figure{margin:0;align-self:end}
+svg{width:100%;height:auto;display:block}
 table{border-collapse:collapse;font-variant-numeric:tabular-nums;font-size:14px}
 td,th{padding:.2em .5em;text-align:right;border-bottom:1px solid #e6e9ee}
 tr>:first-child{text-align:left}i{font-style:normal}
@@ -54,13 +51,21 @@ def page(
     source: Rows,
     stream: Stream,
 ) -> str:
-    """`runs` hold each run with learning on and off; `stream` is the first of them."""
+    """`runs` holds each run's records with learning on and off; `stream` is the first run's."""
     overall, names = summary.overall, [name for name, _ in summary.batches]
     window = max(len(stream.batch) // 60, 10)
     live, frozen = (np.mean([run[i].correct for run in runs], axis=0) for i in (0, 1))
     accuracy = {FROZEN: 100 * _rolling(frozen, window), LIVE: 100 * _rolling(live, window)}
     asked = np.mean([run[0].asked for run in runs], axis=0).cumsum()
+    sizes = np.unique(stream.batch, return_counts=True)[1].tolist()
+    batches = [(plain(Path(name).stem), size) for name, size in zip(names, sizes, strict=True)]
+    accuracy_chart = charts.time_chart(
+        "Accuracy over time", accuracy, batches, y_label="correct (%)", y_max=100, inches=3.1
+    )
     most_asked = 20 * max(np.ceil(asked[-1] / 20), 1)
+    requests_chart = charts.time_chart(
+        "Labels asked", {LIVE: asked}, batches, y_label="requests", y_max=most_asked, inches=2.1
+    )
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -70,10 +75,10 @@ def page(
 <div><b style="color:{FROZEN}">{overall.frozen_accuracy:.1%}</b>with learning off</div>
 <div><b>{overall.labels:.0f}</b>labels for {overall.exposures:,} exposures</div></div>
 <h2>Accuracy over time</h2><p>Per cent correct over the last {window} exposures:
-{_legend(["learning", "learning off"], [LIVE, FROZEN])}</p>
-{_chart("Accuracy over time", accuracy, 100, 240, stream, names)}
+{_legend_entry("learning", LIVE)} {_legend_entry("learning off", FROZEN)}</p>
+{accuracy_chart}
 <h2>Labels asked</h2><p>Requests so far. A steep stretch is the model catching up with a change.</p>
-{_chart("Labels asked", {LIVE: asked}, most_asked, 130, stream, names)}
+{requests_chart}
 <h2>By batch and by gas</h2><div class="row">{"".join(map(_table, summary.tables()))}</div>
 <h2>Confusion matrix</h2><p>A row for each true gas, and a column for each best guess;
 counts are summed over all runs.</p>
@@ -99,40 +104,8 @@ def _thinned(count: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, MAX_POINTS), dtype=int)
 
 
-def _legend(names: Iterable[str], colours: Iterable[str]) -> str:
-    pairs = zip(names, colours, strict=True)
-    return " &nbsp; ".join(f'<i style="color:{c}">●</i>&nbsp;{_text(name)}' for name, c in pairs)
-
-
-def _chart(
-    name: str, curves: dict[str, Floats], most: float, height: int, stream: Stream, names: list[str]
-) -> str:
-    """`curves` by colour, from 0 to `most`, against position in the stream."""
-    count, bottom = len(stream.batch), TOP + height
-    x = np.linspace(LEFT, WIDTH, count)
-    marks = []
-    for share in np.linspace(0, 1, 5):
-        y = bottom - share * height
-        marks.append(f'<line x1="{LEFT}" x2="{WIDTH}" y1="{y}" y2="{y}"/>')
-        marks.append(f'<text x="{LEFT - 6}" y="{y + 4}" text-anchor="end">{share * most:g}</text>')
-    starts = x[np.unique(stream.batch, return_index=True)[1]]
-    for batch, start, room in zip(names, starts, np.diff(starts, append=WIDTH), strict=True):
-        marks.append(f'<line x1="{start:.0f}" x2="{start:.0f}" y1="4" y2="{bottom}"/>')
-        if room > 7 * len(Path(batch).stem):
-            marks.append(f'<text x="{start + 4:.0f}" y="14">{_text(Path(batch).stem)}</text>')
-    for colour, values in curves.items():
-        ys = bottom - values / most * height
-        points = " ".join(f"{x[i]:.1f},{ys[i]:.1f}" for i in _thinned(count))
-        marks.append(f'<polyline stroke="{colour}" points="{points}"/>')
-    marks.append(f'<text x="{WIDTH}" y="{bottom + 16}" text-anchor="end">exposure {count:,}</text>')
-    return _svg(name, WIDTH, bottom + 20, marks)
-
-
-def _svg(name: str, width: int, height: int, marks: Iterable[str]) -> str:
-    return (
-        f'<svg role="img" aria-label="{_text(name)}" viewBox="0 0 {width} {height}">'
-        f"{''.join(marks)}</svg>"
-    )
+def _legend_entry(name: str, colour: str, character: str = "●") -> str:
+    return f'<i style="color:{colour}">{character}</i>&nbsp;<span>{_text(name)}</span> &nbsp;'
 
 
 def _table(rows: list[list[str]]) -> str:
@@ -148,7 +121,7 @@ def _confusion(counts: dict[str, dict[str, int]]) -> str:
     for gas, row in counts.items():
         lines.append(f"<tr><th>{_text(gas)}")
         for guess, count in row.items():
-            # The root lets a confusion of one in a hundred be seen.
+            # The square root makes a cell with 1% of its row visible.
             shade = round(120 * (count / max(sum(row.values()), 1)) ** 0.5)
             colour = LIVE if guess == gas else FROZEN
             lines.append(f'<td style="background:{colour}{shade:02x}">{count}')
@@ -160,41 +133,41 @@ def _drift(source: Rows, stream: Stream, names: list[str]) -> str:
     shown = np.concatenate([members[_thinned(len(members))] for members in batches])
     rows = Rows.join([source, stream.rows.take(shown)])
     panel_of = np.concatenate([np.full(len(source), -1), stream.batch[shown]])
-    places = _places(rows, len(source))
+    points = _project(rows, len(source))
     gases, gas_of = np.unique(rows.gases, return_inverse=True)
-    colours = [COLOURS[gas % len(COLOURS)] for gas in range(len(gases))]
-    rings = []
-    for gas in np.unique(gas_of[: len(source)]):
-        x, y = np.median(places[(gas_of == gas) & (panel_of < 0)], axis=0)
-        ring = f'<circle cx="{x:.0f}" cy="{y:.0f}" r="8" fill="none"'
-        rings.append(f'{ring} stroke="#fff" stroke-width="4"/>')
-        rings.append(f'{ring} stroke="{colours[gas]}" stroke-width="2"/>')
+    rings = {
+        gas: np.median(points[(gas_of == gas) & (panel_of < 0)], axis=0)
+        for gas in np.unique(gas_of[: len(source)])
+    }
     panels = []
     for panel, name in zip(np.unique(panel_of), ["calibration", *names], strict=True):
         members = np.flatnonzero(panel_of == panel)
-        dots = [
-            f'<circle cx="{places[i, 0]:.0f}" cy="{places[i, 1]:.0f}" r="1.8" opacity=".6" '
-            f'fill="{colours[gas_of[i]]}"/>'
-            for i in members[_thinned(len(members))]
-        ]
-        picture = _svg(f"Drift in {name}", PANEL, PANEL, dots + rings)
-        panels.append(f"<figure><figcaption>{_text(name)}</figcaption>{picture}</figure>")
-    return f'<p>{_legend(gases, colours)}</p><div class="panels">{"".join(panels)}</div>'
+        members = members[_thinned(len(members))]
+        svg = charts.scatter_panel(
+            plain(f"Drift in {name}"), points[members], gas_of[members], rings
+        )
+        panels.append(f"<figure><figcaption>{_text(name)}</figcaption>{svg}</figure>")
+    symbols = map(charts.symbol, range(len(gases)))
+    legend = [_legend_entry(g, s.colour, s.character) for g, s in zip(gases, symbols, strict=True)]
+    return f'<p>{" ".join(legend)}</p><div class="panels">{"".join(panels)}</div>'
 
 
-def _places(rows: Rows, calibrated: int) -> Floats:
-    """(n, 2) positions in a panel: discriminant analysis of the first `calibrated` rows."""
+def _project(rows: Rows, calibrated: int) -> Floats:
+    """(n, 2) points in the unit square, on the discriminant axes of the first `calibrated` rows."""
     scaler, inputs = Scaler(rows.features.shape[1]), np.empty_like(rows.features)
     scaler.fit(rows.features[:calibrated])
     scaler.scale(rows.features, inputs)
+    if inputs.shape[1] == 1:  # one feature gives one axis, so the second is constant
+        inputs = np.pad(inputs, ((0, 0), (0, 1)))
     source, gases = inputs[:calibrated], rows.gases[:calibrated]
     means = np.array([source[gases == gas].mean(axis=0) for gas in np.unique(gases)])
-    # The ridge keeps the axes off directions that only noise has left narrow.
+    # The ridge keeps whitening from magnifying directions that have almost no variance.
     values, vectors = np.linalg.eigh(np.cov(source.T) + np.eye(source.shape[1]))
     whiten = vectors / np.sqrt(values)
     axes = np.linalg.svd((means - means.mean(axis=0)) @ whiten)[2][:2]
     flat = inputs @ whiten @ axes.T
+    # Percentiles set the scale, and outliers are drawn at the border.
     ends = np.vstack([np.percentile(each, [1, 99], axis=0) for each in (flat, flat[:calibrated])])
     low, high = ends.min(axis=0), ends.max(axis=0)
     shares = (flat - low) / np.maximum(high - low, 1e-9)
-    return np.asarray(np.clip(0.06 + 0.88 * shares, 0.01, 0.99) * PANEL)
+    return np.asarray(np.clip(0.06 + 0.88 * shares, 0.01, 0.99))

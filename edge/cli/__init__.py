@@ -47,7 +47,6 @@ MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in 
 EXTRAS = {
     "aiohttp": "dashboard",
     "amqtt": "demo",
-    "matplotlib": "plots",
     "river": "bench",
     "sklearn": "bench",
     "threadpoolctl": "bench",

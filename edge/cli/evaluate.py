@@ -59,7 +59,7 @@ def command(
       enose evaluate data/uci --setting 2 --domain 3 --domain 4
     """
     if plots:
-        from calibration.evaluation.paper.plots import draw  # needs the `plots` extra
+        from calibration.evaluation.paper.plots import draw  # imports matplotlib, which is slow
 
         plots.mkdir(parents=True, exist_ok=True)
     if not methods and not find_spec("sklearn"):

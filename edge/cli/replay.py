@@ -11,7 +11,6 @@ import click
 
 from calibration.evaluation.lifetime import Conditions, stream
 from calibration.evaluation.summary import Summary, summarise
-from edge.bench import report
 from edge.bench.replay import describe, read_batches, replay
 from edge.cli.progress import progress
 from edge.config import load_config
@@ -82,6 +81,8 @@ def command(
     """
     settings = load_config(config, mqtt)
     if page:
+        from edge.bench import report  # imports matplotlib, which is slow
+
         report.check_destination(page)
     calibration, *batches = read_batches([source, *targets], settings)
     seeds = range(shuffle or 0, (shuffle or 0) + shuffles) if shuffles else [shuffle]

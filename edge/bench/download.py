@@ -1,6 +1,6 @@
-"""Fetches the UCI Gas Sensor Array Drift batches, and lets in only the genuine ones.
+"""Fetches the UCI Gas Sensor Array Drift batches, and verifies them against known digests.
 
-What is checked is each batch's content, not the zip around it, so data set 270 and its twin
+The digests cover each batch's values, not the zip file, so data set 270 and its twin
 without concentrations (224) both pass, however they are packed.
 """
 
@@ -14,8 +14,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
+from calibration.errors import InputError
 from calibration.sources.uci import read_uci
-from edge.errors import RefusalError
+from edge.errors import REFUSALS, RefusalError
 
 URL = (
     "https://archive.ics.uci.edu/static/public/270/"
@@ -57,7 +58,7 @@ def fingerprint(path: Path) -> tuple[int, str]:
 def is_complete(folder: Path) -> bool:
     try:
         return all(fingerprint(folder / name) == known for name, known in BATCHES.items())
-    except (OSError, ValueError):
+    except (OSError, InputError):
         return False
 
 
@@ -73,7 +74,7 @@ def fetch(source: str, folder: Path, report: Callable[[str], None]) -> None:
         try:
             _unpack(archive, scratch)
             _verify(scratch)
-        except ValueError as error:
+        except REFUSALS as error:
             cause = str(error).replace(f"{scratch}{os.sep}", "")
             raise RefusalError(
                 f"{source}: {cause}; get the zip of UCI data set 270 or 224"
@@ -85,7 +86,7 @@ def fetch(source: str, folder: Path, report: Callable[[str], None]) -> None:
 def _download(url: str, target: Path, report: Callable[[str], None]) -> None:
     with target.open("wb") as file:
         try:
-            with urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+            with _open(url) as response:
                 while piece := response.read(2 << 20):
                     if file.tell() + len(piece) > MAX_BYTES:
                         raise OSError(f"it is over {MAX_BYTES >> 20} MB")
@@ -98,8 +99,16 @@ def _download(url: str, target: Path, report: Callable[[str], None]) -> None:
             ) from error
 
 
+def _open(url: str) -> http.client.HTTPResponse:
+    try:
+        response: http.client.HTTPResponse = urlopen(url, timeout=TIMEOUT_SECONDS)
+    except ValueError as error:  # urlopen's error for a malformed URL
+        raise OSError(error) from error
+    return response
+
+
 def _unpack(archive: Path, folder: Path) -> None:
-    """Only the batches are taken, under our own names, wherever the archive keeps them."""
+    """Extract only the batch files, from any folder of the archive, ignoring its paths."""
     try:
         with zipfile.ZipFile(archive) as files:
             members = {PurePosixPath(member.filename).name: member for member in files.infolist()}
@@ -109,7 +118,8 @@ def _unpack(archive: Path, folder: Path) -> None:
                 if members[name].file_size > MAX_BYTES:
                     raise RefusalError(f"its {name} is over {MAX_BYTES >> 20} MB")
                 (folder / name).write_bytes(files.read(members[name]))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    # zipfile raises RuntimeError for encryption, and UnicodeDecodeError for a damaged name.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         raise RefusalError(f"it is not a whole zip file ({error})") from error
 
 

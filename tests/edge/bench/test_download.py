@@ -47,7 +47,7 @@ def cached():
     return {path.name: path.read_text() for path in download.cache_folder().iterdir()}
 
 
-def test_it_downloads_once_and_again_only_to_mend_the_cache(site):
+def test_it_downloads_once_and_again_only_to_repair_the_cache(site):
     pack(site / "uci.zip", TINY)
     result = fetch()
     assert (result.exit_code, result.stdout) == (0, f"{download.cache_folder()}\n")
@@ -90,6 +90,23 @@ def test_a_missing_cut_or_oversized_download_says_what_to_do(site, monkeypatch):
     monkeypatch.setattr(download, "MAX_BYTES", 10)
     assert "it is over" in fetch().stderr
     assert cached() == {}
+
+
+def test_a_bug_is_not_reported_as_a_wrong_archive(site, monkeypatch):
+    archive = pack(site / "uci.zip", TINY)
+    monkeypatch.setattr(download, "read_uci", lambda path: int("bug"))
+    for args in ([], [archive]):
+        assert type(fetch(*args).exception) is ValueError
+
+
+def test_a_damaged_file_name_in_the_archive_is_refused(site):
+    archive = pack(site / "uci.zip", TINY | {"é": ""})
+    archive.write_bytes(archive.read_bytes().replace("é".encode(), b"\xff\xff"))
+    assert "not a whole zip" in fetch(archive).stderr
+
+
+def test_a_malformed_url_is_refused():
+    assert "cannot download" in fetch("http://[127.0.0.1/uci.zip").stderr
 
 
 def test_the_real_batches_have_the_published_fingerprints(uci):

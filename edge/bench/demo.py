@@ -1,5 +1,5 @@
 """A whole installation in one process: a broker, an ageing synthetic array, the daemon, and an
-operator who reaches it only over MQTT.
+operator client that talks to it only over MQTT.
 """
 
 from collections import deque
@@ -32,10 +32,10 @@ PER_QUARTER, QUARTER_DAYS, QUARTERS = 120, 91.3, 12
 
 @dataclass
 class Quarter:
-    """Three months' score."""
+    """Correct guesses and labels given in three simulated months."""
 
-    frozen_right: int = 0
-    learning_right: int = 0
+    frozen_correct: int = 0
+    learning_correct: int = 0
     labels: int = 0
 
 
@@ -46,19 +46,22 @@ class Demo:
         self._recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm)
         self._hello = hello_of(self._array)
 
-    def race(self) -> Iterator[Quarter]:
-        """Three years against the same model frozen, with a stand-in who answers every request."""
-        jars: deque[tuple[str, float, str | None]] = deque()  # with the frozen model's guess
+    def compare_with_frozen(self) -> Iterator[Quarter]:
+        """Score three years with learning on and off. A simulated operator answers each request."""
+        # Gas, ppm and the frozen model's guess, for each exposure that awaits the daemon's result.
+        pending: deque[tuple[str, float, str | None]] = deque()
         segmenter = segmenter_for(self._hello, Config().signal)
 
         def blocks() -> Iterator[Block]:
-            sniffed: deque[tuple[str, float]] = deque()
-            signals = self._signals(QUARTER_DAYS / PER_QUARTER, lambda *jar: sniffed.append(jar))
+            played: deque[tuple[str, float]] = deque()
+            signals = self._signals(
+                QUARTER_DAYS / PER_QUARTER, lambda *sample: played.append(sample)
+            )
             for block in play_signals(self._hello, signals):
                 for event in segment(segmenter, block):
                     if isinstance(event, Exposure):
                         guess = self._recognizer.classify(TRANSIENTS.extract(event)).best_guess
-                        jars.append((*sniffed.popleft(), guess))
+                        pending.append((*played.popleft(), guess))
                 yield block
 
         with self._broker() as (mqtt, operator), self._device(mqtt, blocks(), 100 * CYCLE_SECONDS):
@@ -67,9 +70,9 @@ class Demo:
                 quarter = Quarter()
                 for _ in range(PER_QUARTER):
                     result = operator.next_result()
-                    gas, ppm, frozen_guess = jars.popleft()
-                    quarter.frozen_right += frozen_guess == gas
-                    quarter.learning_right += result.best_guess == gas
+                    gas, ppm, frozen_guess = pending.popleft()
+                    quarter.frozen_correct += frozen_guess == gas
+                    quarter.learning_correct += result.best_guess == gas
                     if result.label_requested:
                         label = Label(exposure_id=result.exposure_id, gas=gas, ppm=ppm, by="demo")
                         operator.ask(DEVICE, label)
@@ -77,8 +80,8 @@ class Demo:
                 yield quarter
 
     @contextmanager
-    def open_house(self) -> Iterator[MqttSettings]:
-        """Run on slowly for a person to answer. Each sample's id gives away what is in it."""
+    def run_interactively(self) -> Iterator[MqttSettings]:
+        """Run slowly, for a person to answer the requests. Each sample's id names its gas."""
         numbers = count(1)
 
         def announce(gas: str, ppm: float) -> None:
@@ -86,16 +89,18 @@ class Demo:
 
         def blocks() -> Iterator[Block]:
             operator.wait_until_online()
-            self._array.age(3 * QUARTER_DAYS)  # so that it has something to ask
+            self._array.age(3 * QUARTER_DAYS)  # enough drift to cause label requests
             yield from play_signals(self._hello, self._signals(2.0, announce))
 
         with self._broker() as (mqtt, operator), self._device(mqtt, blocks(), CYCLE_SECONDS / 10):
             yield mqtt
 
-    def _signals(self, days_each: float, tell: Callable[[str, float], None]) -> Iterator[Signal]:
+    def _signals(
+        self, days_each: float, on_sample: Callable[[str, float], None]
+    ) -> Iterator[Signal]:
         while True:
             gas, ppm = self._random.choice(self._array.gases), self._random.uniform(*PPM_RANGE)
-            tell(str(gas), round(ppm))
+            on_sample(str(gas), round(ppm))
             yield self._array.signal(str(gas), round(ppm))
             self._array.age(days_each)
 

@@ -29,7 +29,7 @@ async def _start(port: int) -> Broker:
 
 
 async def _stop(broker: Broker) -> None:
-    with suppress(TimeoutError):  # it can wait for ever on a client that is still connected
+    with suppress(TimeoutError):  # shutdown can hang while a client is still connected
         await asyncio.wait_for(broker.shutdown(), timeout=1)
     for task in asyncio.all_tasks() - {asyncio.current_task()}:
         task.cancel()
@@ -42,7 +42,7 @@ def embedded_broker() -> Iterator[str]:
     for noisy in ("amqtt", "transitions"):
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
     port, loop = free_port(), asyncio.new_event_loop()
-    loop.set_exception_handler(lambda *_: None)  # amqtt raises at each client that it turns down
+    loop.set_exception_handler(lambda *_: None)  # amqtt raises at each client that it rejects
     thread = threading.Thread(target=loop.run_forever, name="broker", daemon=True)
     thread.start()
     broker = asyncio.run_coroutine_threadsafe(_start(port), loop).result()

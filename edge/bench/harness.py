@@ -22,8 +22,8 @@ from edge.setup.install import install
 from edge.store.folder import owning
 from firmware_bridge.board import VirtualBoard
 
-PATIENCE_SECONDS = 120  # the first exposure may have to wait for a compiler
-SILENCE = "nothing came from the daemon through the broker; check the broker's ACL"
+TIMEOUT_SECONDS = 120  # the first exposure may have to wait for Numba to compile
+NO_RESPONSE = "nothing came from the daemon through the broker; check the broker's ACL"
 
 
 class Operator(Client):
@@ -32,19 +32,19 @@ class Operator(Client):
     def __init__(self, settings: MqttSettings, device: str) -> None:
         self._results: queue.Queue[Classification] = queue.Queue()
         self._newest, self._online = 0, threading.Event()
-        super().__init__(settings, device, (*STATE, "classification"), self._hear)
+        super().__init__(settings, device, (*STATE, "classification"), self._on_update)
 
     def wait_until_online(self) -> None:
-        if not self._online.wait(PATIENCE_SECONDS):
-            raise NoResponseError(SILENCE)
+        if not self._online.wait(TIMEOUT_SECONDS):
+            raise NoResponseError(NO_RESPONSE)
 
     def next_result(self) -> Classification:
         try:
-            return self._results.get(timeout=PATIENCE_SECONDS)
+            return self._results.get(timeout=TIMEOUT_SECONDS)
         except queue.Empty:
-            raise NoResponseError(SILENCE) from None
+            raise NoResponseError(NO_RESPONSE) from None
 
-    def _hear(self, update: Update) -> None:
+    def _on_update(self, update: Update) -> None:
         message = update.message
         if message == "online":
             self._online.set()
@@ -67,7 +67,7 @@ def running_daemon(config: Config, recognizer: Recognizer, rig: Rig) -> Iterator
 
 @contextmanager
 def playing_board(playback: Playback, speed: float) -> Iterator[str]:
-    """The port of a board that plays once it has a reader, and is unplugged when it is done."""
+    """Yield a virtual board's port. It plays once opened, and disconnects at the end."""
     with tempfile.TemporaryDirectory(prefix="enose-") as folder:
         port = f"{folder}/board"
         board = VirtualBoard(port)

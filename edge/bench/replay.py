@@ -15,7 +15,7 @@ from calibration.learning.arrays import Floats
 from calibration.learning.recognizer import Recognizer
 from calibration.learning.result import Result
 from calibration.sources.rows import Rows
-from edge.bench.subject import bench
+from edge.bench.subject import device_under_test
 from edge.config import Config
 from edge.device.rig import Rig
 from edge.errors import RefusalError
@@ -59,13 +59,14 @@ def replay(
 ) -> tuple[Record, Record]:
     """One run, with learning on and off.
 
-    `raw` puts the wire and the extractor in the loop, and `brokered` the config's broker.
+    With `raw`, rows go through the serial link and the feature extractor. With `brokered`, results
+    and labels go through the config's broker.
     """
     recognizer = fit(source, config.learner)
     frozen = lifetime.run(Frozen(recognizer), stream)
     signals = stream.rows.features if raw else None
     rig = Rig.of_table(source.features)
-    with bench(recognizer, rig, signals, config.mqtt if brokered else None) as subject:
+    with device_under_test(recognizer, rig, signals, config.mqtt if brokered else None) as subject:
         return lifetime.run(subject, stream, progress), frozen
 
 
@@ -73,7 +74,7 @@ def describe(runs: Sequence[Conditions]) -> str:
     """The conditions of a bench test, in a few words."""
     first = runs[0]
     order = "file order" if first.shuffle is None else f"shuffle {first.shuffle}"
-    departures = {
+    options = {
         f"answers late by {first.late}": first.late,
         f"{first.ignored:.0%} of requests ignored": first.ignored,
         f"{first.wrong:.0%} of answers wrong": first.wrong,
@@ -81,5 +82,5 @@ def describe(runs: Sequence[Conditions]) -> str:
         f"thinned to {first.days} exposures, one a day": first.days,
         f"{first.rare_gas} thinned to {lifetime.RARE_SHARE:.0%}": first.rare_gas,
     }
-    phrases = [phrase for phrase, holds in departures.items() if holds]
+    phrases = [phrase for phrase, applies in options.items() if applies]
     return ", ".join([f"mean of {len(runs)} shuffles" if len(runs) > 1 else order, *phrases])

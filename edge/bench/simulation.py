@@ -1,6 +1,6 @@
 """What a virtual board plays: UCI rows, the synthetic array or recordings, as a Hello and Blocks.
 
-Blocks are made as they are asked for, on one unbroken clock. No label goes into them.
+Blocks are generated lazily, with continuous timestamps. They carry no labels.
 """
 
 import math
@@ -23,13 +23,13 @@ Signal = tuple[Floats, NDArray[np.uint8] | None]  # (n, channels) readings and (
 Playback = tuple[Hello, Iterator[Block]]
 
 UCI_RATE_HZ = 100.0
-CLOSING_SECONDS = 1.0
-REST_SECONDS = 45.0  # after the last recording: longer than a purge that no mark ends
-OPENING_ROWS = 3
+CLOSING_SECONDS = 1.0  # of baseline after the last signal, to end its purge
+REST_SECONDS = 45.0  # after the last recording: longer than the timeout of an unmarked purge
+OPENING_ROWS = 3  # at the start of a recording, taken as its clean air
 
 
 def play_signals(hello: Hello, signals: Iterable[Signal]) -> Iterator[Block]:
-    """The signals end to end. A last purge is followed by baseline, or it would never be over."""
+    """Play the signals in turn, then some baseline so that the last exposure ends."""
     sent, block = 0, None
     for values, phase in signals:
         block = Block(values, np.arange(sent, sent + len(values)) / hello.rate_hz, phase)
@@ -37,8 +37,8 @@ def play_signals(hello: Hello, signals: Iterable[Signal]) -> Iterator[Block]:
         yield block
     if block and block.phase is not None and block.phase[-1] != Phase.BASELINE:
         time = np.arange(sent, sent + CLOSING_SECONDS * hello.rate_hz) / hello.rate_hz
-        still = np.repeat(block.values[-1:], len(time), axis=0)
-        yield Block(still, time, np.full(len(time), Phase.BASELINE, np.uint8))
+        held = np.repeat(block.values[-1:], len(time), axis=0)
+        yield Block(held, time, np.full(len(time), Phase.BASELINE, np.uint8))
 
 
 def play_rows(features: Floats) -> Playback:

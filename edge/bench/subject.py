@@ -1,7 +1,7 @@
-"""The device as a subject for the lifetime protocol, with as much of it in the loop as is wanted.
+"""The device under test, behind the `observe` and `teach` interface of the lifetime protocol.
 
-Rows reach it as features, or as raw signals through a pseudo-terminal. It answers straight from
-the pipeline, or as the daemon through a broker.
+Rows reach it as features, or as raw signals through a pseudo-terminal. Results come directly from
+the pipeline, or from the daemon through a broker.
 """
 
 import math
@@ -53,7 +53,7 @@ class Direct:
 
 
 class Brokered:
-    """The daemon, heard and answered by an ordinary client."""
+    """The daemon, with results and labels passing through an MQTT client."""
 
     def __init__(
         self, recognizer: Recognizer, rig: Rig, mqtt: MqttSettings, stack: ExitStack
@@ -82,9 +82,13 @@ class Subject:
 
     def observe(self, x: Floats, age: float | None, /) -> Answer:
         exposure = next(self._sensed) if self._sensed else Exposure.from_features(x)
-        said = self._device.process(exposure, age)
+        result = self._device.process(exposure, age)
         return Answer(
-            said.exposure_id, said.best_guess, said.gas, said.confidence, said.label_requested
+            result.exposure_id,
+            result.best_guess,
+            result.gas,
+            result.confidence,
+            result.label_requested,
         )
 
     def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
@@ -92,17 +96,17 @@ class Subject:
 
 
 @contextmanager
-def bench(
+def device_under_test(
     recognizer: Recognizer, rig: Rig, raw: Floats | None = None, mqtt: MqttSettings | None = None
 ) -> Iterator[Subject]:
-    """`raw` holds the rows that will be observed, in order, so that the wire can run ahead."""
+    """`raw` holds the rows that will be observed, in order, so the board can play ahead."""
     with ExitStack() as stack:
         device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig, stack)
-        sensed = None if raw is None else stack.enter_context(closing(_through_wire(raw)))
+        sensed = None if raw is None else stack.enter_context(closing(_through_serial_link(raw)))
         yield Subject(device, sensed)
 
 
-def _through_wire(rows: Floats) -> Generator[Exposure, None, None]:
+def _through_serial_link(rows: Floats) -> Generator[Exposure, None, None]:
     defaults = Config()
     sensing = Sensing(defaults.wire, defaults.signal)
     with playing_board(play_rows(rows), math.inf) as port, SerialLink(port) as link:

@@ -1,23 +1,18 @@
 """Numba compilation, with a disk cache that cannot stop the program.
 
-Numba's own cache raises when no folder is writable, when the disk is full and when a power cut
-has emptied one of its files, and it runs whatever machine code a damaged file holds. Here every
-entry carries a checksum, and any trouble with the cache costs only a fresh compilation.
+A damaged, unwritable or full cache costs only a fresh compilation. That needs Numba's private
+classes, which only `kernel_cache` uses. If a Numba release changes them, kernels run uncached.
 
 Kernels release the GIL and divide by zero as NumPy does. Numba notices a change only in a kernel's
 own file, so a kernel should call only kernels from that file.
 """
 
 import logging
-import pickle
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from numba import njit
-from numba.core import caching, serialize
+import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,48 +30,26 @@ def vector_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    dispatcher = njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
+        return function
     try:
-        dispatcher._cache = _ForgivingCache(function)
-    except RuntimeError:  # Numba found no folder that it can write to
-        _warn_uncached()
+        from calibration import kernel_cache
+
+        kernel_cache.attach(dispatcher, function, on_unwritable=_warn_unwritable)
+    except Exception as error:  # a change to private classes can raise anything
+        log.debug("cannot cache %s: %r", function.__qualname__, error)
+        _warn_uncached(
+            f"the cache of Numba {numba.__version__} is not supported; "
+            "upgrade enose-edge, or install an earlier Numba"
+        )
     return cast(Function, dispatcher)
 
 
-@cache  # say it once, however many kernels there are
-def _warn_uncached() -> None:
-    log.warning(
-        "compiled kernels cannot be cached, so every start will be slow; "
-        "set NUMBA_CACHE_DIR to a writable folder with free space"
-    )
+def _warn_unwritable() -> None:
+    _warn_uncached("set NUMBA_CACHE_DIR to a writable folder with free space")
 
 
-class _ChecksummedEntries(caching.CompileResultCacheImpl):  # type: ignore[misc]
-    def reduce(self, compiled: Any) -> tuple[int, bytes]:
-        payload = serialize.dumps(super().reduce(compiled))
-        return zlib.crc32(payload), payload
-
-    def rebuild(self, context: Any, entry: tuple[int, bytes]) -> Any:
-        checksum, payload = entry
-        if zlib.crc32(payload) != checksum:
-            raise ValueError("wrong checksum")
-        return super().rebuild(context, pickle.loads(payload))
-
-
-class _ForgivingCache(caching.FunctionCache):  # type: ignore[misc]
-    _impl_class = _ChecksummedEntries
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception as error:  # unpickling damaged bytes can raise anything
-            log.warning("recompiling a damaged kernel in %s (%r)", self.cache_path, error)
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except Exception:  # a full disk, or a damaged index that could not be replaced
-            _warn_uncached()
+@cache  # warn once, however many kernels there are
+def _warn_uncached(advice: str) -> None:
+    log.warning("compiled kernels cannot be cached, so every start will be slow: %s", advice)

@@ -5,13 +5,17 @@ import sys
 import pytest
 
 PROGRAM = """
+import os
+from numba.core import caching, dispatcher, serialize
+
+exec(os.environ.get("SETUP", ""))
 from calibration.jit import kernel
 
 @kernel
 def double(x):
     return 2 * x
 
-print(double(21), "cached" if double.stats.cache_hits else "compiled")
+print(double(eval(os.environ.get("X", "21"))), "cached" if double.stats.cache_hits else "compiled")
 """
 
 
@@ -20,18 +24,19 @@ def start(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
 
     def run(cache=tmp_path / "cache", **environment):
-        return subprocess.run(
+        done = subprocess.run(
             [sys.executable, tmp_path / "program.py"],
             env=os.environ | {"NUMBA_CACHE_DIR": str(cache), **environment},
             capture_output=True,
             text=True,
-            check=True,
         )
+        assert done.returncode == 0, done.stderr
+        return done
 
     return run
 
 
-def test_a_damaged_cache_is_compiled_afresh_and_mended(start, tmp_path):
+def test_a_damaged_cache_is_recompiled_and_repaired(start, tmp_path):
     assert start().stdout == "42 compiled\n"
     (index,), (code,) = tmp_path.rglob("*.nbi"), tmp_path.rglob("*.nbc")
 
@@ -54,6 +59,65 @@ def test_kernels_run_with_no_writable_cache_folder(start, tmp_path):
     run = start(blocked / "cache", HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert run.stdout == "42 compiled\n"
     assert run.stderr.count("set NUMBA_CACHE_DIR") == 1
+
+
+DISK_FILLS_AFTER_THE_INDEX = """
+def replace(old, new, replace=os.replace):
+    if new.endswith(".nbc"):
+        raise OSError(28, "No space left on device")
+    replace(old, new)
+os.replace = replace
+"""
+
+
+def test_a_full_disk_does_not_leave_old_code_in_use(start, tmp_path):
+    start()
+    (tmp_path / "program.py").write_text(PROGRAM.replace("2 * x", "10 * x"))
+    run = start(SETUP=DISK_FILLS_AFTER_THE_INDEX)
+    assert (run.stdout, "free space" in run.stderr) == ("210 compiled\n", True)
+    assert start().stdout == "210 compiled\n"
+
+
+def test_a_full_disk_does_not_leave_code_for_other_types_in_use(start, tmp_path):
+    start()
+    next(tmp_path.rglob("*.nbi")).unlink()
+    start(SETUP=DISK_FILLS_AFTER_THE_INDEX, X="0.25")
+    assert start(X="0.25").stdout == "0.5 compiled\n"
+
+
+NUMBA_CHANGES = {
+    "module gone": """
+import sys, numba
+numba.njit(lambda: 0)()  # lets Numba finish its own imports
+sys.modules["numba.core.caching"] = None
+""",
+    "class gone": "del caching.CompileResultCacheImpl",
+    "method gone": "del caching.Cache.load_overload, caching._Cache.load_overload",
+    "constructor changed": "caching.Cache.__init__ = lambda self, function, options: None",
+    "method changed": "caching.CompileResultCacheImpl.rebuild = lambda self, a, b, c: None",
+    "hook ignored": """
+def init(self, function, init=caching.Cache.__init__):
+    self._impl_class = caching.CompileResultCacheImpl
+    init(self, function)
+caching.Cache.__init__ = init
+""",
+    "attribute renamed": """
+import inspect
+source = inspect.getsource(dispatcher.Dispatcher).replace("self._cache.", "self._disk.")
+source = source.replace("self._cache =", "self._disk =").replace("class Dispatcher", "class New")
+exec(source, vars(dispatcher))
+for name in ("__init__", "compile", "stats"):
+    setattr(dispatcher.Dispatcher, name, vars(dispatcher.New)[name])
+""",
+}
+
+
+@pytest.mark.parametrize("change", NUMBA_CHANGES)
+def test_kernels_run_uncached_when_numbas_private_classes_change(start, tmp_path, change):
+    run = start(SETUP=NUMBA_CHANGES[change])
+    assert run.stdout == "42 compiled\n"
+    assert run.stderr.count("is not supported") == 1
+    assert not list(tmp_path.rglob("*.nb?"))
 
 
 def test_the_package_and_its_options_import_no_numba():

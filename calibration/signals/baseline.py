@@ -9,6 +9,7 @@ from calibration.signals.samples import Floats
 
 WINDOW_SECONDS = 10.0
 ENOUGH = 8  # readings from which to judge noise
+_MIN_DIVISOR = 1e-200  # readings are under 1e30, so no quotient overflows
 
 
 def window(rate_hz: float) -> int:
@@ -20,6 +21,11 @@ def median(rows: Floats) -> Floats:
     """The median along the first axis. On arrays this small, NumPy's own is ten times slower."""
     ordered = np.sort(rows, axis=0)
     return np.asarray((ordered[(len(rows) - 1) // 2] + ordered[len(rows) // 2]) / 2)
+
+
+def safe_ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """The quotient, kept finite where the denominator is zero or nearly so."""
+    return numerator / np.copysign(np.maximum(np.abs(denominator), _MIN_DIVISOR), denominator)
 
 
 def noise_of(recent: Floats) -> Floats:

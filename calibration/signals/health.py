@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.jit import kernel
-from calibration.signals.baseline import Baseline, median, noise_of
+from calibration.signals.baseline import Baseline, median, noise_of, safe_ratio
 from calibration.signals.samples import Floats
 
 Mask = NDArray[np.bool_]
@@ -175,7 +175,7 @@ def _get_used_to(usual: Floats, latest: Floats, which: Mask) -> None:
 
 def _responders(change: Floats, least: Floats) -> Mask:
     """Those past their least response, if there are two, or one that is far past it."""
-    strength = np.abs(change) / np.maximum(least, 1e-300)
+    strength = safe_ratio(np.abs(change), least)
     enough = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
     return np.asarray((strength > 1) & enough)
 

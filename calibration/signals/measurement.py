@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from calibration.signals.baseline import Baseline, median
+from calibration.signals.baseline import Baseline, median, safe_ratio
 from calibration.signals.exposure import BASELINE, PURGE, RISE_TRANSIENTS, SAMPLE, Exposure, Rise
 from calibration.signals.health import Health, Mask
 from calibration.signals.samples import Floats, Samples, Trace
@@ -79,14 +79,14 @@ class Measurement:
 
     def _unrecovered(self, previous: Exposure | None, change: Floats, moved: Mask) -> bool:
         """Whether the typical sensor held a tenth of its last response, or was still moving."""
-        if moved.any() and median(np.abs(self._drift(30)[moved] / change[moved])) > 0.1:
+        if moved.any() and median(np.abs(safe_ratio(self._drift(30), change)[moved])) > 0.1:
             return True
         if previous is None:
             return False
         last = previous.transients[:, 0]
         strongest = np.abs(last) >= median(np.abs(last))
         strongest &= last != 0
-        left = (self.baseline.level - previous.baseline)[strongest] / last[strongest]
+        left = safe_ratio(self.baseline.level - previous.baseline, last)[strongest]
         return bool(len(left) and median(left) > 0.1)
 
 

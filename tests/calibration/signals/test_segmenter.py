@@ -224,6 +224,23 @@ def test_bad_settings_are_named(setting):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("readings", "marks"),
+    [
+        ([[0], [1e17]], [0, 1]),
+        ([[0] * 3, [1, 1e-299, 1e-299], [0] * 3, [1e20] * 3, [1e20] * 3], [0, 1, 2, 0, 1]),
+    ],
+    ids=["from a noiseless zero", "after a tiny response"],
+)
+def test_a_huge_change_does_not_overflow(readings, marks):
+    segmenter, time = Segmenter(len(readings[0]), 0.25), 4.0 * np.arange(len(marks))
+    events = segmenter.feed(np.array(readings, float), time, np.array(marks, np.uint8))
+    exposures = exposures_among(events + segmenter.finish())
+    assert len(exposures) == marks.count(1)
+    assert all(np.isfinite(exposure.transients).all() for exposure in exposures)
+
+
+@pytest.mark.filterwarnings("error")
 @given(
     values=arrays(np.float64, st.tuples(st.integers(1, 80), st.integers(1, 3))),
     rate=st.sampled_from([0.001, 1, 10_000]),
@@ -234,6 +251,6 @@ def test_any_readings_give_finite_features(values, rate, data):
     segmenter = Segmenter(values.shape[1], rate)
     events = segmenter.feed(values, np.arange(len(values)) / rate, marks) + segmenter.finish()
     assert set(segmenter.faults) <= set(range(values.shape[1]))
-    for exposure in exposures_among(events):
+    for exposure in exposures_among(events) + [e.so_far for e in events if isinstance(e, Rise)]:
         assert np.isfinite(exposure.transients.ravel()).all()
         assert np.isfinite(exposure.trace).all()

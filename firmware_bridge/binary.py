@@ -67,7 +67,7 @@ class BinaryDecoder:
         self._greeting = payload
         try:
             hello = msgspec.json.decode(payload, type=Hello)
-        except (ValueError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             self._hello, self.problem = None, f"the board's hello is not valid: {error}"
             return
         self.problem = None

@@ -7,6 +7,7 @@ import csv
 import math
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -22,7 +23,7 @@ QUOTED = re.compile(r'"[^"]*"')
 UNIT_SUFFIX = re.compile(r"(?<=\d) ?(?:°?C|%|%RH|V|ppm)$")
 GROUPED = re.compile(r"-?\d{1,3}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
 SPACED_DECIMAL_COMMAS = re.compile(r"(?:-?\d+(?:,\d+)? +)+-?\d+(?:,\d+)?")
-CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?([ap]m)?", re.IGNORECASE)
+CLOCK = re.compile(r"(?<!\d)(\d\d?:\d\d:\d\d)(?:[.,](\d+))? ?([ap]m)?", re.IGNORECASE)
 PHASES = {phase.name: float(phase) for phase in Phase}
 
 
@@ -79,7 +80,7 @@ def split(text: str) -> Line:
 def _split_json(text: str) -> Line | None:
     try:
         leaves = list(_leaves("", msgspec.json.decode(text)))
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, RecursionError):
         return None
     cells = [cell for _, cell in leaves]
     if text.startswith("["):
@@ -114,9 +115,12 @@ def time_of_day(cell: str) -> float | None:
     """Seconds since midnight. The date, however it is spelled, is not needed."""
     if not (found := CLOCK.search(cell)):
         return None
-    hours, minutes, seconds, half = found.groups()
-    hour = int(hours) % 12 + 12 * (half.lower() == "pm") if half else int(hours)
-    return 3600 * hour + 60 * int(minutes) + float(seconds.replace(",", "."))
+    clock, fraction, half = found.groups("")
+    try:
+        moment = datetime.strptime(clock + half, "%I:%M:%S%p" if half else "%H:%M:%S")
+    except ValueError:
+        return None
+    return (moment - datetime(1900, 1, 1)).total_seconds() + float(f"0.{fraction}")
 
 
 def phase_number(cell: str) -> float | None:

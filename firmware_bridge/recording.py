@@ -43,7 +43,7 @@ def read_recording(path: str | Path, wire: WireFormat) -> tuple[Hello, Block]:
         return _read(_lines(Path(path)), wire)
     except _LineError as error:
         raise FormatError(f"{path}, line {error.args[0]}: {error.args[1]}") from None
-    except ValueError as error:
+    except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
 
 
@@ -63,7 +63,7 @@ def _lines(path: Path) -> list[str]:
 def _at_line(line_number: int) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
+    except FormatError as error:
         raise _LineError(line_number, error) from None
 
 
@@ -160,7 +160,7 @@ def _parse(table: Table, rows: list[Row]) -> Floats:
         if row.line != table.header:  # logs that were joined repeat it
             try:
                 records.append(table.parse(row.line, row.phase))
-            except ValueError as error:
+            except FormatError as error:
                 raise _LineError(row.number, f"{error}; mend it, or put # before it") from None
     return np.array(records)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from firmware_bridge.errors import FormatError
 from firmware_bridge.lines import MAX_LINE, Line, Shape, split
 from firmware_bridge.samples import MIN_RATE_HZ, Block, Floats, Hello, Phase
 from firmware_bridge.scanner import Scanner
@@ -83,7 +84,7 @@ class TextDecoder:
         clean = BOOT_NOISE.sub("", text)
         try:
             line = self._scanner.scan(clean)
-        except ValueError as error:
+        except FormatError as error:
             self.problem = f"the board's comment is not valid: {error}"
             return
         size = len(text) + 1
@@ -108,7 +109,7 @@ class TextDecoder:
             return False
         try:
             self._records.append([table.parse(line, phase)])
-        except ValueError as error:
+        except FormatError as error:
             if self._last_time is None and not self._records:
                 self.problem = str(error)
             table.skip(line)
@@ -161,7 +162,7 @@ class TextDecoder:
             return
         try:
             table = Table(rows, header, self._scanner.wire)
-        except ValueError as error:
+        except FormatError as error:
             self.problem = str(error)
             return
         if table.columns.sure or is_last_try:

@@ -1,6 +1,5 @@
 """Looks at the ports, a board and a broker, and suggests a config. It sends a board nothing."""
 
-import json
 import os
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tomli_w
 from msgspec import Struct, structs, to_builtins
 from serial.tools.list_ports import comports
 
@@ -172,7 +172,7 @@ def suggest_config(config: Config, board: Board | None) -> str:
     table["mqtt"] = {"url": config.mqtt.url} | table.get("mqtt", {})
     if board:
         table |= {"port": board.port, "baud": board.baud}
-    return _toml(table)
+    return tomli_w.dumps(table)
 
 
 def _changed(table: Table, defaults: Table) -> Table:
@@ -181,15 +181,3 @@ def _changed(table: Table, defaults: Table) -> Table:
         for key, value in table.items()
         if value != defaults.get(key)
     }
-
-
-def _toml(table: Table, name: str = "") -> str:
-    """For the strings, numbers and lists in a config, JSON's spelling is TOML's too."""
-    text = f"\n[{name}]\n" if name else ""
-    inner = ""
-    for key, value in table.items():
-        if isinstance(value, dict):
-            inner += _toml(value, f"{name}.{key}" if name else key)
-        else:
-            text += f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
-    return text + inner

@@ -125,9 +125,10 @@ def test_memory_stays_bounded(junk):
         sizes = []
         for now in range(24):
             assert not [e for e in decoder.feed(junk, now) if isinstance(e, Block)]
-            gc.collect(0)
-            sizes.append(tracemalloc.get_traced_memory()[0])
+            if now % 12 >= 10:  # two feeds in a row: waiting rows are dropped at every other one
+                gc.collect()  # only a full collection empties CPython's lists of freed tuples
+                sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert max(sizes[12:]) < max(sizes[:12]) + 50_000
+    assert max(sizes[2:]) < max(sizes[:2]) + 50_000
     assert decoder.bad_bytes > 0

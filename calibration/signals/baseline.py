@@ -1,4 +1,4 @@
-"""What the readings just before an exposure say about each sensor."""
+"""Each sensor's level, slope and noise, from the readings just before an exposure."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,10 @@ import numpy as np
 from calibration.signals.samples import Floats
 
 WINDOW_SECONDS = 10.0
-ENOUGH = 8  # readings from which to judge noise
+MIN_READINGS = 8  # the fewest from which noise can be estimated
+_SLOPE_SIGMAS = 6  # a smaller slope may be noise
+# For white noise: the median absolute value is 0.6745 sigma, and a second difference has √6 sigma.
+_MEDIAN_PER_SIGMA = 0.6745 * 6**0.5
 _MIN_DIVISOR = 1e-200  # readings are under 1e30, so no quotient overflows
 
 
@@ -30,30 +33,32 @@ def safe_ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 def noise_of(recent: Floats) -> Floats:
     """Each sensor's noise, as a standard deviation. Second differences ignore smooth change."""
-    if len(recent) < ENOUGH:
+    if len(recent) < MIN_READINGS:
         return np.zeros(recent.shape[1])
-    return median(np.abs(recent[2:] - 2 * recent[1:-1] + recent[:-2])) / (0.6745 * 6**0.5)
+    return median(np.abs(recent[2:] - 2 * recent[1:-1] + recent[:-2])) / _MEDIAN_PER_SIGMA
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """Each array is (channels,)."""
+    """Each array is (channels,). `seconds` is how much signal the level was taken from."""
 
     seconds: float
     level: Floats
-    slope: Floats  # a second; 0 unless it stands out from the noise
+    slope: Floats  # per second; 0 unless it stands out from the noise
     noise: Floats
-    flicker: Floats  # the noise in the clean-air readings alone
+    clean_air_noise: Floats  # without any readings from the previous exposure
 
     @classmethod
     def measure(cls, recent: Floats, clean: int, rate_hz: float) -> Self:
-        """From the newest readings, of which the last `clean` came after any exposure."""
-        # With none, the end of the purge must do: a second for its level, and more for its slope.
+        """Measure the newest readings, of which the last `clean` are clean air."""
+        # With no clean air, use the end of the purge: a second for the level, more for the slope.
         quiet = recent[-min(clean or round(rate_hz) or 1, window(rate_hz)) :]
-        trend = quiet if clean else recent[-max(ENOUGH, window(rate_hz) // 2) :]
+        trend = quiet if clean else recent[-max(MIN_READINGS, window(rate_hz) // 2) :]
         noise = noise_of(recent)
         half = max(1, len(trend) // 2)
         moved = median(trend[-half:]) - median(trend[:half])
-        moved[(np.abs(moved) < 6 * noise / half**0.5) | (len(recent) < ENOUGH)] = 0
+        moved[
+            (np.abs(moved) < _SLOPE_SIGMAS * noise / half**0.5) | (len(recent) < MIN_READINGS)
+        ] = 0
         slope = moved * rate_hz / max(1, len(trend) - half)
         return cls(len(quiet) / rate_hz, median(quiet), slope, noise, noise_of(quiet))

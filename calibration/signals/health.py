@@ -1,12 +1,13 @@
-"""Which sensors cannot be trusted.
+"""Detects faulty sensors.
 
 dead       reads zero, or has shown no response for several exposures in a row
 stuck      holds one value when it should have moved
 saturated  holds one value at the top of its response: the converter's limit
 noisy      is far noisier than it used to be, or than its neighbours are
 
-A quiet converter and a simulated signal also hold one value, so flatness alone is never enough:
-the value is a known limit, or the sensor is normally lively, or the others moved without it.
+A quiet converter and a simulated signal also hold one value, so a flat signal alone is no fault.
+The value must be a converter's limit, or other sensors must have responded, or the sensor must
+normally dither: have more noise than the converter's step.
 """
 
 from typing import Any
@@ -20,17 +21,53 @@ from calibration.signals.samples import Floats
 
 Mask = NDArray[np.bool_]
 
-_COUNT_LIMITS = np.array([0, 1023, 4095, 32767, 65535])
-_VOLT_LIMITS = np.array([3.3, 5.0])
-_SILENT_EXPOSURES = 5
-_NOISIER = 8.0
+# Converter limits.
+_COUNT_LIMITS = np.array([0, 1023, 4095, 32767, 65535])  # 10, 12 and 16 bits, signed or not
+_VOLT_LIMITS = np.array([3.3, 5.0])  # the common reference voltages
+_VOLT_STEPS = 1000  # a voltage within one step of a 10-bit converter is at the limit
+_MAX_STEP_SHARE = 0.02  # of the largest baseline: a coarser step is a response, not a converter's
+
+# The values below are empirical. Noise is a standard deviation.
+
+# What counts as a response.
+_RESPONSE_SIGMAS = 6  # a peak is the extreme of many samples, and noise seldom gets this far
+_RESPONSE_STEPS = 2.5  # converter steps, so that a flicker of one or two counts is no response
+_MAX_WANDER_SIGMAS = 1000  # the `threshold` setting allows for wander, which is never this large
+_MIN_RESPONDERS = 2  # gas moves several sensors, while a fault usually moves one
+_LONE_RESPONSE = 5  # times the least response: one very selective sensor is then enough
+
+# Dead sensors.
+_SILENT_SIGMAS = 5  # noise alone can give a peak this large
+_SILENT_WANDER_DIVISOR = 10  # a weak but working sensor still shows a tenth of `threshold`
+_SILENT_MEAN_DIVISOR = 2  # a mean is less noisy than a peak, so its limit is tighter
+_ZERO_MEAN_DIVISOR = 3  # and tighter again when a single exposure decides
+_SILENT_EXPOSURES = 5  # in a row: a working sensor may be insensitive to a few gases
+_ZERO_DURATION_DIVISOR = 3  # zero for the last third of an exposure is not a brief dropout
+
+# Stuck and saturated sensors.
+_MIN_FLAT_SAMPLES = 5  # fewer equal readings happen by chance on any converter
+_MIN_CLIPPED_SECONDS = 1  # a rounded peak can look flat for less than this
+_DITHERING_FLAT_SAMPLES = 20  # a sensor that dithers almost never repeats a value this often
+_FROZEN_SHARE = 0.5  # of an exposure: a shorter flat stretch may be a clipped peak
+_DITHERING_ARRAY_SHARE = 0.5  # if this many sensors dither, so should the rest on that converter
+_FROZEN_SECONDS = 60  # in clean air, for a sensor that should dither or is at a limit
+_QUIET_FROZEN_SECONDS = 3600  # on a quiet converter, where only drift changes the reading
+_MIN_FROZEN_RATE_HZ = 0.5  # slower rigs wait longer, to see as many samples as at this rate
+
+# Noisy sensors.
+_NOISY_FACTOR = 8.0  # healthy sensors differ severalfold, from each other and over time
+_PULSE_ROUGHNESS = 4.5  # in spans: even a square pulse has a roughness of only four
+_NOISE_ROUGHNESS = 0.15  # in spans per sample: about half that of white noise
+_ROUGHNESS_PER_SIGMA = 2  # the mean absolute second difference of white noise is 1.95 sigma
+_AVERAGE_GAIN = 0.25  # the usual noise reflects about the last four exposures
+_TINY = 1e-300  # avoids 0 / 0 for a sensor that reads a constant zero
 
 _SENSOR = np.dtype(
     [
         ("value", "f8"),
         ("step", "f8"),
         ("resolution", "f8"),  # the smallest step seen
-        ("unchanged", "f8"),  # samples in a row
+        ("unchanged", "f8"),  # consecutive samples at this value
         # Since the onset:
         ("start", "f8"),
         ("total", "f8"),
@@ -46,56 +83,62 @@ class Health:
         self._rate_hz, self._threshold = rate_hz, threshold
         self._sensors = np.zeros(channels, _SENSOR)
         self._sensors["resolution"] = np.inf
-        self._flicker = np.full(channels, np.nan)  # the usual noise in clean air
+        self._clean_air_noise = np.full(channels, np.nan)  # a moving average over exposures
         self._usual_noise = np.full(channels, np.nan)
-        self._silent = np.zeros(channels, int)  # exposures in a row
+        self._silent = np.zeros(channels, int)  # consecutive exposures with no response
         self._frozen = np.zeros(channels, bool)  # in the last exposure
-        self._seen = self._onset = self._verdict = 0  # counts of samples
+        self._seen = self._onset = self._last_check = 0  # counts of samples
 
-    def watch(self, values: Floats) -> None:
-        """Take in every sample, in an exposure or not."""
+    def add(self, values: Floats) -> None:
+        """Call this with every sample, in an exposure or not."""
         if not self._seen:
             self._sensors["value"] = values[0]
-        _watch(values, self._sensors)
+        _accumulate(values, self._sensors)
         self._seen += len(values)
 
     def begin(self, baseline: Baseline) -> None:
         self._sensors["start"] = self._sensors["value"]
         self._sensors["total"] = self._sensors["roughness"] = self._sensors["flat"] = 0
-        _get_used_to(self._flicker, baseline.flicker, baseline.flicker > 0)
+        _update_average(
+            self._clean_air_noise, baseline.clean_air_noise, baseline.clean_air_noise > 0
+        )
         self._onset = self._seen
 
-    def judge(
+    def check(
         self, baseline: Baseline, change: Floats, span: tuple[Floats, Floats], final: bool
     ) -> tuple[Mask, dict[int, str]]:
         """Which sensors responded to the running exposure, and which are at fault.
 
         `change` is each sensor's response, and `span` its highest and lowest reading. Only a
-        `final` verdict is remembered for later exposures.
+        `final` result is remembered for later exposures.
         """
         step, level = self._step(baseline.level), np.abs(baseline.level)
         noise = self._noise_since_onset(baseline, span)
         noisy = self._noisy(noise, baseline.level)
-        vanished = self._vanished(np.maximum(noise, step)) & final
-        # The threshold allows for wander, but no wander is a thousand times the noise.
-        wander = np.minimum(self._threshold * level, 1000 * np.maximum(noise, step))
-        least = np.maximum(np.maximum(6 * noise, 2.5 * step), wander)
-        moved = _responders(np.where(noisy | vanished, 0, change), least)
+        zeroed = self._fell_to_zero(np.maximum(noise, step)) & final
+        wander = np.minimum(self._threshold * level, _MAX_WANDER_SIGMAS * np.maximum(noise, step))
+        min_response = np.maximum(
+            np.maximum(_RESPONSE_SIGMAS * noise, _RESPONSE_STEPS * step), wander
+        )
+        moved = _responders(np.where(noisy | zeroed, 0, change), min_response)
         frozen, clipped = self._flatness(span, bool(moved.any()), final)
 
-        faint = np.maximum(np.maximum(5 * noise, step), wander / 10)
+        negligible = np.maximum(
+            np.maximum(_SILENT_SIGMAS * noise, step), wander / _SILENT_WANDER_DIVISOR
+        )
         offset = np.abs(self._sensors["total"] / max(self._count, 1) - baseline.level)
-        silent = (np.abs(change) <= faint) & (offset <= faint / 2) & ~noisy & ~frozen & moved.any()
+        silent = (np.abs(change) <= negligible) & (offset <= negligible / _SILENT_MEAN_DIVISOR)
+        silent &= ~noisy & ~frozen & moved.any()
         streak = np.where(silent, self._silent + 1, 0) if moved.any() else self._silent
         dead = (
-            vanished
+            zeroed
             | (streak >= _SILENT_EXPOSURES)
-            | (silent & (level <= faint) & (offset <= faint / 3))
+            | (silent & (level <= negligible) & (offset <= negligible / _ZERO_MEAN_DIVISOR))
         )
         if final:
-            self._silent, self._frozen, self._verdict = streak, frozen | vanished, self._seen
-            _get_used_to(self._usual_noise, noise, ~noisy & (noise > 0))
-        return moved, self._name(dead, frozen, clipped, noisy)
+            self._silent, self._frozen, self._last_check = streak, frozen | zeroed, self._seen
+            _update_average(self._usual_noise, noise, ~noisy & (noise > 0))
+        return moved, self._fault_names(dead, frozen, clipped, noisy)
 
     def between_exposures(self, recent: Floats) -> dict[int, str]:
         """The faults in clean air, given the newest readings."""
@@ -103,59 +146,73 @@ class Health:
             return {}
         unchanged = self._sensors["unchanged"]
         noise = noise_of(recent)
-        lively = noise > self._sensors["resolution"]
-        telling = self._lively | (lively.mean() >= 0.5) | _at_limit(recent[-1])
-        frozen = unchanged >= np.where(telling, 60, 3600) * max(self._rate_hz, 0.5)
-        frozen |= self._frozen & (unchanged > self._seen - self._verdict)
+        dithers = noise > self._sensors["resolution"]
+        conclusive = (
+            self._dithers | (dithers.mean() >= _DITHERING_ARRAY_SHARE) | _at_limit(recent[-1])
+        )
+        seconds = np.where(conclusive, _FROZEN_SECONDS, _QUIET_FROZEN_SECONDS)
+        frozen = unchanged >= seconds * max(self._rate_hz, _MIN_FROZEN_RATE_HZ)
+        frozen |= self._frozen & (unchanged > self._seen - self._last_check)
         noisy = self._noisy(noise, median(recent))
-        return self._name(self._silent >= _SILENT_EXPOSURES, frozen, np.zeros_like(noisy), noisy)
+        return self._fault_names(
+            self._silent >= _SILENT_EXPOSURES, frozen, np.zeros_like(noisy), noisy
+        )
 
     @property
     def _count(self) -> int:
         return self._seen - self._onset
 
     @property
-    def _lively(self) -> Mask:
+    def _dithers(self) -> Mask:
         """Sensors whose noise exceeds the converter's step, so that they cannot hold one value."""
-        return np.asarray(self._flicker > self._sensors["resolution"])
+        return np.asarray(self._clean_air_noise > self._sensors["resolution"])
 
     def _noise_since_onset(self, baseline: Baseline, span: tuple[Floats, Floats]) -> Floats:
         """Noise that set in during the exposure shows as roughness comparable with the span."""
         roughness, count = self._sensors["roughness"], max(self._count, 1)
-        # Even a square pulse has a roughness of only four spans.
-        rough = roughness > max(4.5, 0.15 * count) * (span[0] - span[1])
-        return np.asarray(np.maximum(baseline.noise, rough * roughness / count / 2))
+        rough = roughness > max(_PULSE_ROUGHNESS, _NOISE_ROUGHNESS * count) * (span[0] - span[1])
+        return np.asarray(
+            np.maximum(baseline.noise, rough * roughness / count / _ROUGHNESS_PER_SIGMA)
+        )
 
-    def _vanished(self, noise: Floats) -> Mask:
+    def _fell_to_zero(self, noise: Floats) -> Mask:
         """Sensors that fell to zero during the exposure, and have stayed there."""
         sensors = self._sensors
-        gone = (sensors["value"] == 0) & (sensors["unchanged"] >= self._count / 3)
-        return np.asarray(gone & (np.abs(sensors["start"]) > 6 * noise))
+        lasting = sensors["unchanged"] >= self._count / _ZERO_DURATION_DIVISOR
+        was_nonzero = np.abs(sensors["start"]) > _RESPONSE_SIGMAS * noise
+        return np.asarray((sensors["value"] == 0) & lasting & was_nonzero)
 
     def _flatness(
         self, span: tuple[Floats, Floats], others_moved: bool, final: bool
     ) -> tuple[Mask, Mask]:
         """Sensors that have frozen, and those that were clipped at the top of their response."""
         sensors, (high, low) = self._sensors, span
-        constant = (high == low) & (self._count >= 5)
-        frozen = constant & (others_moved | constant.all() | self._lively | _at_limit(high))
-        frozen |= self._lively & (sensors["unchanged"] >= max(20, self._count / 2)) & final
+        constant = (high == low) & (self._count >= _MIN_FLAT_SAMPLES)
+        frozen = constant & (others_moved | constant.all() | self._dithers | _at_limit(high))
+        frozen_samples = max(_DITHERING_FLAT_SAMPLES, _FROZEN_SHARE * self._count)
+        frozen |= self._dithers & (sensors["unchanged"] >= frozen_samples) & final
         top, limited = sensors["flat_value"], _at_limit(sensors["flat_value"])
-        clipped = ((top == high) | (top == low)) & (sensors["flat"] >= max(5, self._rate_hz))
-        clipped &= limited | (self._lively & (sensors["flat"] >= 20))
+        clipped_samples = max(_MIN_FLAT_SAMPLES, _MIN_CLIPPED_SECONDS * self._rate_hz)
+        clipped = ((top == high) | (top == low)) & (sensors["flat"] >= clipped_samples)
+        clipped &= limited | (self._dithers & (sensors["flat"] >= _DITHERING_FLAT_SAMPLES))
         return frozen & ~(clipped & limited), clipped
 
     def _step(self, level: Floats) -> Floats:
-        """The converter's step. A sensor that has hardly moved has not shown it yet."""
-        return np.asarray(np.minimum(self._sensors["resolution"], 0.02 * np.abs(level).max()))
+        """The converter's step, capped because a sensor that has hardly moved overstates it."""
+        largest = _MAX_STEP_SHARE * np.abs(level).max()
+        return np.asarray(np.minimum(self._sensors["resolution"], largest))
 
     def _noisy(self, noise: Floats, level: Floats) -> Mask:
-        share = noise / np.maximum(np.abs(level), noise + 1e-300)
-        odd = (noise > _NOISIER * median(noise)) & (share > _NOISIER * median(share))
-        worse = noise > _NOISIER * self._usual_noise
-        return np.asarray((odd | worse) & (share > self._threshold) & (noise > self._step(level)))
+        share = noise / np.maximum(np.abs(level), noise + _TINY)
+        above_others = (noise > _NOISY_FACTOR * median(noise)) & (
+            share > _NOISY_FACTOR * median(share)
+        )
+        above_usual = noise > _NOISY_FACTOR * self._usual_noise
+        return np.asarray(
+            (above_others | above_usual) & (share > self._threshold) & (noise > self._step(level))
+        )
 
-    def _name(self, dead: Mask, frozen: Mask, clipped: Mask, noisy: Mask) -> dict[int, str]:
+    def _fault_names(self, dead: Mask, frozen: Mask, clipped: Mask, noisy: Mask) -> dict[int, str]:
         faults = {}
         for channel in np.flatnonzero(dead | frozen | clipped | noisy).tolist():
             value = self._sensors["value"][channel]
@@ -168,27 +225,28 @@ class Health:
         return faults
 
 
-def _get_used_to(usual: Floats, latest: Floats, which: Mask) -> None:
+def _update_average(usual: Floats, latest: Floats, which: Mask) -> None:
     """Update running averages, which are NaN until their first value."""
-    np.copyto(usual, np.where(np.isnan(usual), latest, 0.75 * usual + 0.25 * latest), where=which)
+    average = (1 - _AVERAGE_GAIN) * usual + _AVERAGE_GAIN * latest
+    np.copyto(usual, np.where(np.isnan(usual), latest, average), where=which)
 
 
-def _responders(change: Floats, least: Floats) -> Mask:
-    """Those past their least response, if there are two, or one that is far past it."""
-    strength = safe_ratio(np.abs(change), least)
-    enough = (strength > 1).sum() >= min(2, len(change)) or strength.max() > 5
-    return np.asarray((strength > 1) & enough)
+def _responders(change: Floats, min_response: Floats) -> Mask:
+    """The sensors past `min_response`, provided that there are two, or that one is far past it."""
+    strength = safe_ratio(np.abs(change), min_response)
+    several = (strength > 1).sum() >= min(_MIN_RESPONDERS, len(change))
+    return np.asarray((strength > 1) & (several or strength.max() > _LONE_RESPONSE))
 
 
 def _at_limit(readings: Floats) -> Mask:
     """Whether readings are at the end of a common converter's range, in counts or volts."""
     column = np.asarray(readings)[..., None]
-    volts = np.abs(column - _VOLT_LIMITS) <= _VOLT_LIMITS / 1000  # within one step of ten bits
+    volts = np.abs(column - _VOLT_LIMITS) <= _VOLT_LIMITS / _VOLT_STEPS
     return np.asarray((column == _COUNT_LIMITS).any(axis=-1) | volts.any(axis=-1))
 
 
 @kernel
-def _watch(values: Floats, sensors: Any) -> None:
+def _accumulate(values: Floats, sensors: Any) -> None:
     for i in range(values.shape[0]):
         for c in range(values.shape[1]):
             sensor, value = sensors[c], values[i, c]

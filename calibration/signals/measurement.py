@@ -75,7 +75,7 @@ class Measurement:
         if not self.found:  # a blank on the tail of another exposure moves, but is no response
             explained = np.clip(self._drift(60) * np.sign(change), 0, np.abs(change))
             change = change - explained * np.sign(change)
-        return self._health.judge(self.baseline, change, self.extractor.extremes, final)
+        return self._health.check(self.baseline, change, self.extractor.extremes, final)
 
     def _unrecovered(self, previous: Exposure | None, change: Floats, moved: Mask) -> bool:
         """Whether the typical sensor held a tenth of its last response, or was still moving."""

@@ -21,20 +21,20 @@ from calibration.errors import InputError
 from calibration.signals.baseline import Baseline, window
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE, Exposure, Onset, Rise
 from calibration.signals.finder import Finder
-from calibration.signals.finder_kernels import LEVELLED
+from calibration.signals.finder_kernels import RISE_OVER
 from calibration.signals.health import Health
 from calibration.signals.measurement import Measurement
 from calibration.signals.samples import Floats, History, Samples
 from calibration.signals.settings import SignalSettings
-from calibration.signals.spikes import Spikes
+from calibration.signals.spikes import SpikeFilter
 from calibration.signals.transients import Extractor
 
 __all__ = ["Event", "Segmenter", "SignalSettings"]
 
 Event = Onset | Rise | Exposure
 
-_LINGERS_SECONDS = 3600.0  # after this long, a moved baseline is drift, not poor recovery
-_LARGEST = 1e30  # beyond it a reading is rubbish, and its square would overflow float32
+_MAX_RECOVERY_SECONDS = 3600.0  # after this long, a moved baseline is drift, not poor recovery
+_MAX_READING = 1e30  # beyond it a reading is invalid, and its square would overflow float32
 
 
 class Segmenter:
@@ -45,24 +45,24 @@ class Segmenter:
         self._settings = settings = settings or SignalSettings()
         self._max_gap = settings.max_gap_seconds or max(0.25, 2.5 / rate_hz)
         self._mark = BASELINE
-        self._marked = False  # whether the marks come from valves
+        self._has_valves = False
         self.reset()
 
     def reset(self) -> None:
         """Forget the baseline, the sensors' health and any running exposure."""
         self._health = Health(self._channels, self._rate_hz, self._settings.threshold)
         self._finder = Finder(self._channels, self._rate_hz, self._settings)
-        self._spikes = Spikes(self._channels, self._rate_hz, self._settings.threshold)
+        self._spikes = SpikeFilter(self._channels, self._rate_hz, self._settings.threshold)
         self._history = History(max(32, window(self._rate_hz)), self._channels)
-        self._held = Samples.none(self._channels)  # those whose marks are still being decided
+        self._undecided = Samples.none(self._channels)  # samples that await the Finder's mark
         self._events: list[Event] = []
-        self._reading = np.zeros(self._channels)  # the last good one
+        self._last_valid = np.zeros(self._channels)
         self._running: Measurement | None = None
         self._previous: Exposure | None = None
         self._commanded = False
-        self._left = 0  # samples until the running phase is cut off
-        # Samples in all, before the board last started, and since the last exposure.
-        self._seen = self._started = self._quiet = 0
+        self._samples_left = 0  # until the running phase is cut off
+        # Counts of samples: in total, up to the board's last start, and since the last exposure.
+        self._seen = self._started = self._clean_samples = 0
         self._time: float | None = None
         self._faults: tuple[int, dict[int, str]] = (0, {})
 
@@ -70,18 +70,18 @@ class Segmenter:
     def state(self) -> Literal["warming_up", "baseline", "sample", "purge"]:
         if self._running:
             return "sample" if self._running.phase == SAMPLE else "purge"
-        settled = self._marked or not self._settings.detect or self._finder.steady
+        settled = self._has_valves or not self._settings.detect or self._finder.steady
         return "baseline" if self._warm and settled else "warming_up"
 
     @property
     def faults(self) -> dict[int, str]:
-        """The faults now. While an exposure runs, those known before it."""
+        """The current sensor faults. During an exposure, those known before it began."""
         if not self._running and self._seen - self._faults[0] >= self._rate_hz:
             self._faults = self._seen, self._health.between_exposures(self._recent)
         return self._faults[1]
 
     def expect(self, polarity: Sequence[int]) -> None:
-        """Say which way this array responded before, in case it starts up in gas."""
+        """Give each sensor's known polarity, in case the array starts up in gas."""
         self._finder.expect(polarity)
 
     def feed(
@@ -100,15 +100,15 @@ class Segmenter:
         climate = np.empty((len(time), 2))
         climate[:, 0] = np.nan if temperature is None else temperature
         climate[:, 1] = np.nan if humidity is None else humidity
-        samples = Samples(self._mend(values), np.array(time, np.float64), climate)
-        for part in self._spikes.mend(samples, phase):
+        samples = Samples(self._replace_invalid(values), np.array(time, np.float64), climate)
+        for part in self._spikes.filter(samples, phase):
             self._route(*part)
         return self._take_events()
 
     def start(self) -> None:
         """Begin an exposure now, or take over the one that has just been found."""
         self._flush()
-        if self._marked:
+        if self._has_valves:
             raise InputError("this rig's valves mark its exposures, so none can be started")
         if self._time is None:
             raise InputError("there are no readings yet to take a baseline from; try again shortly")
@@ -120,29 +120,29 @@ class Segmenter:
     def stop(self) -> None:
         """The sample has been taken away: follow the decay, then end the exposure."""
         self._flush()
-        if self._marked:
+        if self._has_valves:
             raise InputError("this rig's valves mark its exposures, so none can be stopped")
         if not self._running:
             raise InputError("no exposure is running; start one first")
         self._commanded = True
         if self._running.phase == SAMPLE:
             self._purge(self._settings.purge_seconds)
-        self._left = min(self._left, self._count(self._settings.purge_seconds))
+        self._samples_left = min(self._samples_left, self._count(self._settings.purge_seconds))
 
     def finish(self) -> list[Event]:
-        """The recording is over: end any running exposure with what there is."""
+        """The recording is over: end any running exposure with the samples so far."""
         self._drain()
         self._end()
         return self._take_events()
 
     def interrupt(self) -> list[Event]:
-        """The link was lost: any running exposure is broken, and the sensors may be cold again."""
+        """The link was lost: end any exposure with a gap, and expect the sensors to be cold."""
         self._drain()
         if self._running:
             self._running.flags.add("gap")
             self._end()
         self._finder.restart()
-        self._quiet, self._time, self._started = 0, None, self._seen
+        self._clean_samples, self._time, self._started = 0, None, self._seen
         return self._take_events()
 
     @property
@@ -160,30 +160,30 @@ class Segmenter:
         events, self._events = self._events, []
         return events
 
-    def _mend(self, values: Floats) -> Floats:
-        """A copy, with the last good reading in place of each that is not a number."""
+    def _replace_invalid(self, values: Floats) -> Floats:
+        """A copy, with the last valid reading in place of each NaN, infinite or huge one."""
         values = np.array(values, np.float64, order="C")
-        if not -_LARGEST < values.min() <= values.max() < _LARGEST:
-            values = np.vstack([self._reading, values])
-            rows = np.where(np.abs(values) < _LARGEST, np.arange(len(values))[:, None], 0)
+        if not -_MAX_READING < values.min() <= values.max() < _MAX_READING:
+            values = np.vstack([self._last_valid, values])
+            rows = np.where(np.abs(values) < _MAX_READING, np.arange(len(values))[:, None], 0)
             values = np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)[1:]
-        self._reading[:] = values[-1]
+        self._last_valid[:] = values[-1]
         return values
 
     def _route(self, samples: Samples, phase: NDArray[np.uint8] | None) -> None:
         if phase is not None:
             self._flush()
-            self._marked = True
+            self._has_valves = True
             self._apply(samples, phase)
         elif self._settings.detect:
-            self._marked = False
+            self._has_valves = False
             marks = self._finder.marks(samples.values)
-            samples = self._held.then(samples)
+            samples = self._undecided.then(samples)
             decided = max(0, len(samples) - self._finder.delay)
-            self._held = samples[decided:]
+            self._undecided = samples[decided:]
             self._apply(samples, marks[len(marks) - decided :])
         else:
-            self._take(samples)
+            self._consume(samples)
 
     def _drain(self) -> None:
         for part in self._spikes.release():
@@ -191,62 +191,62 @@ class Segmenter:
         self._flush()
 
     def _flush(self) -> None:
-        if len(self._held):
-            held, self._held = self._held, Samples.none(self._channels)
-            self._take(held)
+        if len(self._undecided):
+            held, self._undecided = self._undecided, Samples.none(self._channels)
+            self._consume(held)
 
     def _apply(self, samples: Samples, marks: NDArray[np.uint8]) -> None:
-        """Take the first len(marks) samples, in stretches that share a mark."""
+        """Consume the first len(marks) samples, in runs that share a mark."""
         if not len(marks):
             return
-        turns = (marks[1:] != marks[:-1]).nonzero()[0] + 1
-        for start, stop in pairwise([0, *turns.tolist(), len(marks)]):
+        changes = (marks[1:] != marks[:-1]).nonzero()[0] + 1
+        for start, stop in pairwise([0, *changes.tolist(), len(marks)]):
             if marks[start] != self._mark:
                 self._mark = int(marks[start])
                 if not self._commanded:
-                    self._turn(samples[start:])
-            self._take(samples[start:stop])
+                    self._change_phase(samples[start:])
+            self._consume(samples[start:stop])
 
-    def _turn(self, ahead: Samples) -> None:
+    def _change_phase(self, ahead: Samples) -> None:
         running = self._running
         if running and running.counts[PURGE] < self._count(self._settings.purge_seconds):
-            # The new mark may lie on the far side of a gap that took the rest of the exposure.
-            decided_on = ahead.time[: 1 if self._marked else self._finder.delay + 1]
+            # The new mark may come after a gap in which the rest of the exposure was lost.
+            decided_on = ahead.time[: 1 if self._has_valves else self._finder.delay + 1]
             if np.abs(np.diff([self._time or 0.0, *decided_on])).max() > self._max_gap:
                 running.flags.add("gap")
         if self._mark == SAMPLE:
             self._end()
             if self._warm:
                 self._running = self._begin(ahead)
-                self._running.found = not self._marked
+                self._running.found = not self._has_valves
         elif running is None:
             return
-        elif self._mark == LEVELLED:
+        elif self._mark == RISE_OVER:
             self._events += running.rise()
         elif running.phase == SAMPLE and self._mark == PURGE:
             self._purge(self._settings.max_seconds)
-        elif running.phase == SAMPLE and self._marked:
+        elif running.phase == SAMPLE and self._has_valves:
             self._purge(self._settings.purge_seconds)
         elif self._mark == BASELINE:
             self._end()
 
-    def _take(self, samples: Samples) -> None:
+    def _consume(self, samples: Samples) -> None:
         while len(samples):
             running = self._running
-            count = min(len(samples), self._left) if running else len(samples)
+            count = min(len(samples), self._samples_left) if running else len(samples)
             part, samples = samples[:count], samples[count:]
-            self._health.watch(part.values)
+            self._health.add(part.values)
             self._history.add(part.values)
             self._seen += count
             self._time = float(part.time[-1])
             if running is None:
-                self._quiet += count
+                self._clean_samples += count
                 continue
             running.add(part)
             if running.extractor.longest_step > self._max_gap:
                 running.flags.add("gap")
-            self._left -= count
-            if not self._left:
+            self._samples_left -= count
+            if not self._samples_left:
                 self._end()
 
     def _begin(self, ahead: Samples | None = None) -> Measurement:
@@ -255,22 +255,22 @@ class Segmenter:
             assert ahead
             recent, time = ahead.values[:1], ahead.time[0]
         extractor = Extractor(recent[-1], time, self._rate_hz, self._settings.direction)
-        baseline = Baseline.measure(recent, self._quiet, self._rate_hz)
+        baseline = Baseline.measure(recent, self._clean_samples, self._rate_hz)
         running = Measurement(baseline, extractor, self._health, self._rate_hz)
         if self._time is None:
             running.flags.add("gap")
-        if self._quiet > self._count(_LINGERS_SECONDS):
+        if self._clean_samples > self._count(_MAX_RECOVERY_SECONDS):
             self._previous = None
-        self._left = self._count(self._settings.max_seconds)
+        self._samples_left = self._count(self._settings.max_seconds)
         self._events.append(Onset())
         return running
 
     def _purge(self, seconds: float) -> None:
         assert self._running
         self._events += self._running.rise()
-        if not self._running.found:  # the Finder may take a falter in the rise for the purge
+        if not self._running.found:  # the Finder may mistake a dip in the rise for the purge
             self._running.extractor.end_rise()
-        self._running.phase, self._left = PURGE, self._count(seconds)
+        self._running.phase, self._samples_left = PURGE, self._count(seconds)
 
     def _end(self) -> None:
         running, self._running, self._commanded = self._running, None, False
@@ -279,7 +279,7 @@ class Segmenter:
         if not running.counts[PURGE]:
             running.flags.add("never_ended")
         exposure = running.exposure(self._previous)
-        self._quiet, self._faults = 0, (self._seen, exposure.faults)
+        self._clean_samples, self._faults = 0, (self._seen, exposure.faults)
         if exposure.responded:
             self._previous = exposure
         if exposure.responded or not running.found:

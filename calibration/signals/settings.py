@@ -15,7 +15,7 @@ class SignalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw
     threshold: float = 0.02  # the smallest response, as a share of the baseline
     warm_up_seconds: float = 0.0  # nothing is measured for this long after a start
     purge_seconds: float = 30.0  # how long the decay is followed when no mark ends it
-    max_seconds: float = 900.0  # a longer sample is cut off as never ending
+    max_seconds: float = 900.0  # a longer sample is cut off, and flagged `never_ended`
     max_gap_seconds: float | None = None  # None: 0.25 s, or 2.5 sample periods if that is longer
 
     def __post_init__(self) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from calibration.signals.samples import Samples
-from calibration.signals.spikes import Spikes
+from calibration.signals.spikes import SpikeFilter
 from tests.rigs import Rig, table
 
 RIGS = [
@@ -14,10 +14,10 @@ CYCLE = (30, 0), (30, 1), (70, 0)
 
 
 def mended(values, rate, block):
-    spikes, parts = Spikes(values.shape[1], rate, 0.02), []
+    spikes, parts = SpikeFilter(values.shape[1], rate, 0.02), []
     samples = Samples(values.copy(), np.arange(len(values)) / rate, np.zeros((len(values), 2)))
     for start in range(0, len(values), block):
-        parts += spikes.mend(samples[start : start + block], None)
+        parts += spikes.filter(samples[start : start + block], None)
     return np.vstack([part.values for part, _ in parts + spikes.release()])
 
 

@@ -19,21 +19,28 @@ class BrokerConfig(msgspec.Struct):
 
 
 def load(kind: type[T], path: Path | None, mqtt: str | None = None, **overrides: object) -> T:
-    """The file's settings, under the broker URL and other overrides that are not None."""
+    """Load the file's settings. `mqtt` (a broker URL) and `overrides` win, unless they are None."""
+    table = _read_toml(path) if path else {}
+    if isinstance(table.get("mqtt"), str):
+        table["mqtt"] = {"url": table["mqtt"]}
     try:
-        table: dict[str, Any] = tomllib.loads(path.read_text("utf-8-sig")) if path else {}
-        if isinstance(table.get("mqtt"), str):
-            table["mqtt"] = {"url": table["mqtt"]}
-        msgspec.convert(table, kind)
-    except ValueError as error:
+        msgspec.convert(table, kind)  # without the overrides, so that an error can name the file
+    except msgspec.ValidationError as error:
         raise RefusalError(f"{path}: {str(error).replace('`$.', '`')}") from error
     table |= {key: _plain(value) for key, value in overrides.items() if value is not None}
     if mqtt is not None:
         table["mqtt"] = table.get("mqtt", {}) | {"url": mqtt}
     try:
         return msgspec.convert(table, kind)
-    except ValueError as error:
+    except msgspec.ValidationError as error:
         raise RefusalError(str(error).partition(" - at `$")[0]) from error
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:  # not UTF-8, not TOML, or an integer too long to parse
+        raise RefusalError(f"{path}: {error}") from error
 
 
 def _plain(value: object) -> object:

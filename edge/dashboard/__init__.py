@@ -1,3 +1,3 @@
-"""The live dashboard: an MQTT client on one side, and a web page on the other."""
+"""The live dashboard: a web server that is also an MQTT client."""
 
 PORT = 8377

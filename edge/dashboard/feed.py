@@ -1,4 +1,4 @@
-"""What the broker does not retain: each device's recent readings and events, in bounded memory."""
+"""Each device's recent readings and events, which the broker does not retain. Memory is bounded."""
 
 import threading
 from collections import deque
@@ -7,13 +7,13 @@ import msgspec
 
 from edge.mqtt.fleet import RETAINED, Update
 
-KEPT = {"live": 600, "classification": 50, "label": 50, "provisional": 1}
+KEPT = {"live": 600, "classification": 50, "label": 50, "provisional": 1}  # for each device
 MAX_BYTES = 48 << 20
-ENTRY_BYTES = 200  # what Python spends on holding a message
+ENTRY_BYTES = 200  # Python's overhead for each stored message
 
 
 class Feed:
-    """Messages, numbered as they arrive, so that each reader can ask for what is new to it."""
+    """Messages, numbered as they arrive, so that a reader can fetch those after its cursor."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,14 +37,16 @@ class Feed:
                     for _ in range((len(queue) + 1) // 2):
                         self._drop_oldest(key)
 
-    def since(self, device: str, mark: int) -> tuple[int, dict[str, list[msgspec.Raw]]]:
-        """The next mark, and the device's messages after this one by kind, oldest first."""
+    def since(self, device: str, cursor: int) -> tuple[int, dict[str, list[msgspec.Raw]]]:
+        """The next cursor, and the device's messages after `cursor` by kind, oldest first."""
         with self._lock:
-            news = {
-                kind: [msgspec.Raw(p) for n, p in self._queues.get((device, kind), ()) if n > mark]
+            by_kind = {
+                kind: [
+                    msgspec.Raw(p) for n, p in self._queues.get((device, kind), ()) if n > cursor
+                ]
                 for kind in KEPT
             }
-            return self._count, {kind: messages for kind, messages in news.items() if messages}
+            return self._count, {kind: messages for kind, messages in by_kind.items() if messages}
 
     def _drop_oldest(self, key: tuple[str, str]) -> None:
         self._bytes -= len(self._queues[key].popleft()[1]) + ENTRY_BYTES

@@ -1,8 +1,8 @@
-"""Who may use the dashboard.
+"""Access control for the dashboard: origin and host checks, and the password.
 
-Another site's page is refused by its Origin. Without a password, one that points its own name at
-this machine (DNS rebinding) is refused by its Host. With a password, any Host will do, since the
-browser sends the session's cookie only to the name at which somebody signed in.
+Cross-site requests are refused by their Origin header. Without a password, the Host header must
+be loopback, which stops DNS rebinding. With a password any Host is allowed, since the browser
+sends the session cookie only to the host name at which the user signed in.
 """
 
 import hmac
@@ -51,7 +51,7 @@ def read_password(path: Path) -> str:
 
 
 class Guard:
-    """The page and its scripts hold no data and are public. All under /api/ needs the password."""
+    """The page and its scripts hold no data and are public. Paths under /api/ need the password."""
 
     def __init__(self, password: str | None, port: int) -> None:
         self._password, self._retry_at = password, 0.0
@@ -63,11 +63,11 @@ class Guard:
         if self._password is None and not is_loopback(_host_name(request)):
             raise web.HTTPForbidden(text="use localhost, or start it with --password-file")
         origin = request.headers.get("Origin")
-        acts = request.method not in ("GET", "HEAD") or "Upgrade" in request.headers
-        own = (f"http://{request.host}", f"https://{request.host}")
-        if (acts or origin is not None) and origin not in own:
+        has_effects = request.method not in ("GET", "HEAD") or "Upgrade" in request.headers
+        own_origins = (f"http://{request.host}", f"https://{request.host}")
+        if (has_effects or origin is not None) and origin not in own_origins:
             raise web.HTTPForbidden(text="requests from other sites are refused")
-        signed_in = self._password is None or _same(
+        signed_in = self._password is None or _constant_time_equal(
             request.cookies.get(self._cookie, ""), self._session
         )
         if request.path.startswith("/api/") and not signed_in:
@@ -79,7 +79,7 @@ class Guard:
         given = (await request.read()).decode(errors="replace").strip()
         if time.monotonic() < self._retry_at:
             raise web.HTTPTooManyRequests(text="Too many tries. Wait a second.")
-        if self._password is None or not _same(given, self._password):
+        if self._password is None or not _constant_time_equal(given, self._password):
             self._retry_at = time.monotonic() + RETRY_SECONDS
             raise web.HTTPUnauthorized(text="That is not the password.")
         response = web.Response(status=204)
@@ -105,5 +105,5 @@ def _host_name(request: web.Request) -> str:
         return ""
 
 
-def _same(given: str, secret: str) -> bool:
+def _constant_time_equal(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -1,4 +1,4 @@
-"""The dashboard's web server: static files, news over a WebSocket, and requests by POST."""
+"""The dashboard's web server: static files, updates over a WebSocket, and commands by POST."""
 
 import asyncio
 import errno
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import WSMsgType, web
@@ -22,11 +22,13 @@ from edge.mqtt.client import STATE, Client, ClientError, HeldError, make_command
 from edge.mqtt.settings import MqttSettings
 from edge.protocol.commands import MAX_BYTES
 
+T = TypeVar("T")
+
 STATIC = Path(__file__).parent / "static"
-ALLOWED = "label|withdraw|skip|history|announce"  # resets and the like are for `enose control`
-NEWS_SECONDS = 0.2
+ALLOWED_COMMANDS = "label|withdraw|skip|history|announce"  # the rest need `enose control`
+UPDATE_SECONDS = 0.2
 MAX_TABS = 100
-MAX_WAITING = 16
+MAX_PENDING_COMMANDS = 16
 
 
 @contextmanager
@@ -60,13 +62,13 @@ def _listen(host: str, port: int) -> socket.socket:
 
 @contextmanager
 def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
-    over = threading.Event()
+    stopping = threading.Event()
 
     async def serve() -> None:
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         await web.SockSite(runner, listener).start()
-        await asyncio.to_thread(over.wait)
+        await asyncio.to_thread(stopping.wait)
         await runner.cleanup()
 
     thread = threading.Thread(target=asyncio.run, args=(serve(),), name="dashboard")
@@ -74,7 +76,7 @@ def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
     try:
         yield
     finally:
-        over.set()
+        stopping.set()
         thread.join()
 
 
@@ -83,8 +85,11 @@ class Api:
 
     def __init__(self, client: Client, feed: Feed) -> None:
         self._client, self._feed = client, feed
-        self._tabs, self._askers = asyncio.Semaphore(MAX_TABS), asyncio.Semaphore(MAX_WAITING)
-        self._threads = ThreadPoolExecutor(MAX_WAITING)
+        self._tab_slots, self._command_slots = (
+            asyncio.Semaphore(MAX_TABS),
+            asyncio.Semaphore(MAX_PENDING_COMMANDS),
+        )
+        self._threads = ThreadPoolExecutor(MAX_PENDING_COMMANDS)
 
     def app(self, guard: Guard) -> web.Application:
         app = web.Application(middlewares=[guard.check], client_max_size=MAX_BYTES)
@@ -95,8 +100,8 @@ class Api:
                 web.static("/static", STATIC),
                 web.post("/sign-in", guard.sign_in),
                 web.get("/api/session", self.session),
-                web.get("/api/news", self.news),
-                web.post(f"/api/devices/{{device}}/{{name:{ALLOWED}}}", self.ask),
+                web.get("/api/news", self.updates),
+                web.post(f"/api/devices/{{device}}/{{name:{ALLOWED_COMMANDS}}}", self.send_command),
             ]
         )
         return app
@@ -105,41 +110,41 @@ class Api:
         return web.FileResponse(STATIC / "index.html")
 
     async def session(self, _request: web.Request) -> web.Response:
-        """Tells the page whether to ask for the password, which a WebSocket's failure does not."""
+        """Lets the page test whether it is signed in: a failed WebSocket gives no status code."""
         return web.Response(status=204)
 
-    async def news(self, request: web.Request) -> web.WebSocketResponse:
-        if self._tabs.locked():
+    async def updates(self, request: web.Request) -> web.WebSocketResponse:
+        if self._tab_slots.locked():
             raise web.HTTPServiceUnavailable(text=f"{MAX_TABS} tabs are open already")
-        async with self._tabs:
+        async with self._tab_slots:
             tab = web.WebSocketResponse(heartbeat=20, max_msg_size=MAX_BYTES, compress=False)
             await tab.prepare(request)
-            view, turned = View(self._client, self._feed), asyncio.Event()
-            pushing = asyncio.create_task(_push(tab, view, turned))
+            view, refocused = View(self._client, self._feed), asyncio.Event()
+            pushing = asyncio.create_task(_push(tab, view, refocused))
             try:
                 async for message in tab:
                     if message.type is WSMsgType.TEXT:
-                        with suppress(ValueError, RecursionError):
-                            view.turn_to(msgspec.json.decode(message.data, type=Focus))
-                            turned.set()
+                        with suppress(RefusalError):
+                            view.set_focus(_decode(message.data, Focus))
+                            refocused.set()
             finally:
                 pushing.cancel()
         return tab
 
-    async def ask(self, request: web.Request) -> web.Response:
+    async def send_command(self, request: web.Request) -> web.Response:
         """Answers 200 with the device's response, 202 if the broker holds it, or else an error."""
         device, name = request.match_info["device"], request.match_info["name"]
         try:
-            fields = msgspec.json.decode(await request.read(), type=dict[str, Any])
-            question = make_command(name, fields)
-        except (ValueError, RecursionError) as error:
+            fields = _decode(await request.read(), dict[str, Any])
+            command = make_command(name, fields)
+        except RefusalError as error:
             raise web.HTTPBadRequest(text=str(error)) from error
-        if self._askers.locked():
+        if self._command_slots.locked():
             raise web.HTTPServiceUnavailable(text="too many requests are waiting; try again")
         try:
-            async with self._askers:
-                asking = self._threads.submit(self._client.ask, device, question)
-                response = await asyncio.wrap_future(asking)
+            async with self._command_slots:
+                future = self._threads.submit(self._client.ask, device, command)
+                response = await asyncio.wrap_future(future)
         except HeldError:
             return web.json_response({"status": "held"}, status=202)
         except ClientError as error:
@@ -147,14 +152,21 @@ class Api:
         return web.json_response(body=msgspec.json.encode(response))
 
 
-async def _push(tab: web.WebSocketResponse, view: View, turned: asyncio.Event) -> None:
-    """From when the tab first says what it shows, send it the news."""
-    await turned.wait()
+def _decode(text: str | bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RefusalError(str(error)) from error
+
+
+async def _push(tab: web.WebSocketResponse, view: View, refocused: asyncio.Event) -> None:
+    """Send the tab its updates, starting when it first sets its focus."""
+    await refocused.wait()
     with suppress(ConnectionError):
         while True:
-            turned.clear()
-            if news := view.news():
-                await tab.send_str(msgspec.json.encode(news).decode())
+            refocused.clear()
+            if update := view.next_update():
+                await tab.send_str(msgspec.json.encode(update).decode())
             with suppress(TimeoutError):
-                async with asyncio.timeout(NEWS_SECONDS):
-                    await turned.wait()
+                async with asyncio.timeout(UPDATE_SECONDS):
+                    await refocused.wait()

@@ -1,7 +1,7 @@
-"""What one browser tab has yet to be told.
+"""The updates for one browser tab.
 
-Nothing is queued for a tab. It is sent the difference between the fleet as it is and as the tab
-last saw it, so a slow phone gets fewer, larger messages and costs no memory.
+Nothing is queued for a tab. It is sent the difference between the fleet's current state and the
+state last sent, so a slow client gets fewer, larger messages and costs no extra memory.
 """
 
 import time
@@ -13,7 +13,7 @@ from edge.dashboard.feed import Feed
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device, newest_requests
 
-PULSE_SECONDS = 10  # a page cannot see pings, and must be able to tell quiet from a dead network
+HEARTBEAT_SECONDS = 10  # scripts cannot see WebSocket pings, so a page needs this to detect a drop
 
 
 class Focus(msgspec.Struct):
@@ -30,40 +30,40 @@ class View:
         self._broker: dict[str, object] = {}
         self._devices: dict[str, Device] = {}
         self._inbox: list[tuple[str, int]] = []
-        self._mark, self._turned, self._pulse_at = 0, True, 0.0
+        self._cursor, self._refocused, self._heartbeat_at = 0, True, 0.0
 
-    def turn_to(self, focus: Focus) -> None:
-        self._focus, self._mark, self._turned, self._inbox = focus, 0, True, []
+    def set_focus(self, focus: Focus) -> None:
+        self._focus, self._cursor, self._refocused, self._inbox = focus, 0, True, []
 
-    def news(self) -> dict[str, object]:
+    def next_update(self) -> dict[str, object]:
         """The next message for the tab, which is empty if nothing has changed."""
         client, name = self._client, self._focus.device
-        news: dict[str, object] = {}
+        update: dict[str, object] = {}
         broker: dict[str, object] = {
             "url": client.url,
             "connected": client.connected_now,
             "trouble": client.trouble,
             "overflowed": client.overflowed,
         }
-        if broker != self._broker or time.monotonic() > self._pulse_at:
-            news["broker"] = self._broker = broker
-            self._pulse_at = time.monotonic() + PULSE_SECONDS
+        if broker != self._broker or time.monotonic() > self._heartbeat_at:
+            update["broker"] = self._broker = broker
+            self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
         seen, devices = self._devices, client.devices()
         changed = [d for d in seen.keys() | devices.keys() if seen.get(d) is not devices.get(d)]
         if changed:
-            news["devices"] = {d: _summary(devices[d]) if d in devices else None for d in changed}
-        if self._turned or (name in changed if name else changed):
-            news["inbox"] = self._requests([d for d in devices.values() if name in (None, d.id)])
+            update["devices"] = {d: _summary(devices[d]) if d in devices else None for d in changed}
+        if self._refocused or (name in changed if name else changed):
+            update["inbox"] = self._requests([d for d in devices.values() if name in (None, d.id)])
             if name:
-                news["status"] = devices[name].status if name in devices else None
+                update["status"] = devices[name].status if name in devices else None
         if name:
-            self._mark, events = self._feed.since(name, self._mark)
-            news |= events
-        self._devices, self._turned = devices, False
-        return news and news | {"device": name}
+            self._cursor, events = self._feed.since(name, self._cursor)
+            update |= events
+        self._devices, self._refocused = devices, False
+        return update and update | {"device": name}
 
     def _requests(self, devices: list[Device]) -> list[dict[str, object]]:
-        """The requests to show. One that the tab has already is only named."""
+        """The requests to show. One that was already sent is given by its id alone."""
         by_id, sent = {device.id: device for device in devices}, self._inbox
         self._inbox = newest_requests(devices, self._focus.requests)
         return [

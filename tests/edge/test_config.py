@@ -25,6 +25,7 @@ def test_options_win_over_the_file(tmp_path):
         ('mqtt = "mqtt://u:hunter2@localhost"', "password_file"),
         ('[mqtt]\nca_file = "ca.pem"', "mqtts://"),
         ("\nid = ", "line 2"),
+        pytest.param("baud = " + "9" * 5000, "digits", id="huge integer"),
     ],
 )
 def test_a_bad_config_names_its_file_and_the_cause(tmp_path, text, cause):

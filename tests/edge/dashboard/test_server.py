@@ -1,4 +1,4 @@
-"""Who the dashboard's server lets in, and what it keeps."""
+"""The dashboard server's access control, error responses and message buffer."""
 
 import http.client
 import socket
@@ -58,6 +58,7 @@ def test_other_sites_are_refused(url):
 def test_bad_requests_are_refused_with_a_reason(url):
     for body, status, words in [
         ("[", 400, "object"),
+        ('{"gas": ' + "[" * 4000, 400, ""),
         ('{"exposure_id": 1, "gas": ""}', 400, "not blank"),
         (" " * 5000, 413, "4096"),
         ('{"exposure_id": 1, "gas": "ethanol"}', 409, "no "),
@@ -66,6 +67,11 @@ def test_bad_requests_are_refused_with_a_reason(url):
         assert (response.status, words in response.text) == (status, True)
     assert fetch(url, "/api/devices/a/reset", "{}").status == 404
     assert fetch(url, "/static/../server.py").status in (403, 404)
+
+
+def test_a_bug_is_not_reported_as_a_bad_request(url, monkeypatch):
+    monkeypatch.setattr("edge.dashboard.server.make_command", lambda *_: int("bug"))
+    assert fetch(url, LABEL, "{}").status == 500
 
 
 def test_the_password_guards_all_data(broker, monkeypatch):

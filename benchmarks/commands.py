@@ -13,7 +13,7 @@ import sys
 import time
 from random import Random
 
-from benchmarks.workshop import daemon, workshop
+from benchmarks.fixtures import daemon, folder_and_broker
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.simulation import hello_of, play_signals
 from firmware_bridge.frames import encode_hello, encode_samples
@@ -23,7 +23,7 @@ from tests.support import ENOSE, Subscriber
 
 TRIALS = 40
 SEED = 7  # an array that nothing was tuned on
-# A child's peak memory starts from its parent's, so a small process stands in between.
+# A child's peak memory starts from its parent's, so a small process launches the command.
 STOPWATCH = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -66,54 +66,54 @@ def command_costs(folder, scale):
     long = write_batch(folder / "long.dat", array.rows(13_500 * scale, days=1095))
     short = write_batch(folder / "short.dat", array.rows(100 * scale))
     recordings = write_recordings(folder / "recordings", 72 * scale)
-    with open_desk(folder / "lived", calibrate(folder / "lived", 16)) as desk:
+    with open_desk(folder / "used", calibrate(folder / "used", 16)) as desk:
         desk.live(2000 * scale, days=365)
-    state, lived = ("--state-dir", folder / "state"), ("--state-dir", folder / "lived")
+    state, used = ("--state-dir", folder / "state"), ("--state-dir", folder / "used")
     return {
         "`calibrate`, 1,000 rows": cost("calibrate", table, "--state-dir", folder / "other"),
         "`calibrate`, 72 recordings": cost("calibrate", folder / "recordings", *state),
         "`classify`, 72 recordings": cost("classify", *recordings, *state),
         "`replay`, 13,500 rows": cost("replay", source, long),
         "`replay --raw`, 100 rows": cost("replay", source, short, "--raw"),
-        "`export` a backup, 2,000 exposures": cost("export", folder / "backup", *lived),
-        "`export` the history, 2,000 exposures": cost("export", folder / "history.csv", *lived),
+        "`export` a backup, 2,000 exposures": cost("export", folder / "backup", *used),
+        "`export` the history, 2,000 exposures": cost("export", folder / "history.csv", *used),
     }
 
 
 def latencies(folder, url):
-    """Median milliseconds from an exposure's last frame to its result, and of a label's answer."""
-    array, random, heard = calibrate(folder / "state", 16), Random(0), queue.Queue()
+    """Median ms from an exposure's last frame to its result, and from a label to its response."""
+    array, random, arrivals = calibrate(folder / "state", 16), Random(0), queue.Queue()
     board, terminal = pty.openpty()
     signals = [array.signal("ethanol", 100) for _ in range(TRIALS)]
     results, answers = [], []
 
-    def since(start):
-        heard.get(timeout=60)
+    def wait_ms(start):
+        arrivals.get(timeout=60)
         return 1000 * (time.perf_counter() - start)
 
     with daemon(folder, url, os.ttyname(terminal)), Subscriber(url) as operator:
         operator.status(link="silent")
         for leaf in ("classification", "response/label"):
-            operator.client.message_callback_add(operator.prefix + leaf, lambda *_: heard.put(0))
+            operator.client.message_callback_add(operator.prefix + leaf, lambda *_: arrivals.put(0))
         os.write(board, encode_hello(hello_of(array)))
         for number, block in enumerate(play_signals(hello_of(array), signals), 1):
             end = int(block.phase.nonzero()[0][-1]) + 1  # the frame that ends the purge
             os.write(board, encode_samples(block[: end - 1], array.rate_hz))
             time.sleep(0.3)
             os.write(board, encode_samples(block[end - 1 : end], array.rate_hz))
-            time.sleep(random.uniform(0, 0.2))  # as from a board that never pauses
+            time.sleep(random.uniform(0, 0.2))  # so the last frames arrive at a random moment
             start = time.perf_counter()
             os.write(board, encode_samples(block[end:], array.rate_hz))
-            results.append(since(start))
+            results.append(wait_ms(start))
             label = json.dumps({"exposure_id": number, "gas": "ethanol"})
             start = time.perf_counter()
             operator.client.publish(operator.prefix + "request/label", label, qos=1)
-            answers.append(since(start))
+            answers.append(wait_ms(start))
     return statistics.median(results), statistics.median(answers)
 
 
 def main():
-    with workshop() as (folder, url):
+    with folder_and_broker() as (folder, url):
         usual, large = (command_costs(folder / str(scale), scale) for scale in (1, 10))
         print("| command, and its usual input | usual | ten times that |\n|---|---|---|")
         for what in usual:

@@ -13,27 +13,27 @@ import time
 from functools import partial
 from itertools import count
 
+from benchmarks.fixtures import folder_and_broker, resident_mb
 from benchmarks.process import cpu_seconds
 from benchmarks.timing import seconds
-from benchmarks.workshop import resident_mb, workshop
 from edge.bench.embedded_broker import free_port
 from tests import fleet
 from tests.support import Process, enose, wait_for
 
-ASKS = (97, 98, 99)
+OPEN_REQUESTS = (97, 98, 99)
 
 
 def answer(client, _user, message) -> None:
-    """Say `ok` to every request."""
+    """Respond `ok` to every command."""
     prefix, _, name = message.topic.partition("/request/")
-    asked = json.loads(message.payload)
+    command = json.loads(message.payload)
     if name == "label":
-        client.publish(f"{prefix}/label_request/{asked['exposure_id']}", b"", 1, retain=True)
-    response = {"status": "ok", "transaction": asked["transaction"]}
+        client.publish(f"{prefix}/label_request/{command['exposure_id']}", b"", 1, retain=True)
+    response = {"status": "ok", "transaction": command["transaction"]}
     client.publish(f"{prefix}/response/{name}", json.dumps(response), 1)
 
 
-def chatter(devices: fleet.Devices, names: list[str], stop: threading.Event) -> None:
+def publish_telemetry(devices: fleet.Devices, names: list[str], stop: threading.Event) -> None:
     start = time.monotonic()
     for second in count():
         for number, name in enumerate(names):
@@ -45,7 +45,7 @@ def chatter(devices: fleet.Devices, names: list[str], stop: threading.Event) -> 
 
 
 def browse(url: str, names: list[str]) -> dict[str, float]:
-    """The median time of each thing that a person does, at a phone's width."""
+    """The median time of each user action in the dashboard, at a phone's screen width."""
     times: dict[str, list[float]] = {}
 
     def timed(what: str, action: str, done: str) -> None:
@@ -74,13 +74,13 @@ def browse(url: str, names: list[str]) -> dict[str, float]:
 
 def main(size: int = 200) -> None:
     names, stop, port = [f"nose-{n:04}" for n in range(size)], threading.Event(), free_port()
-    with workshop() as (folder, url), fleet.Devices(url) as devices:
+    with folder_and_broker() as (folder, url), fleet.Devices(url) as devices:
         devices.client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         devices.client.on_message = answer
         for name in names:
-            devices.add(name, ASKS)
-        talking = threading.Thread(target=chatter, args=(devices, names, stop))
-        talking.start()
+            devices.add(name, OPEN_REQUESTS)
+        publisher = threading.Thread(target=publish_telemetry, args=(devices, names, stop))
+        publisher.start()
         server = Process(["dashboard", "--mqtt", url, "--port", port], folder / "dashboard.log")
         try:
             status = partial(enose, "status", "--mqtt", url, check=True)
@@ -95,7 +95,7 @@ def main(size: int = 200) -> None:
             print(f"dashboard server: {cpu:.1%} of a core, {memory:.0f} MB")
         finally:
             stop.set()
-            talking.join()
+            publisher.join()
             server.terminate()
             server.wait()
 

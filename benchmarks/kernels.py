@@ -1,7 +1,7 @@
 """Woodbury updates of the inverse and the output weights, beside pyoselm, NumPy and BLAS.
 
 Every contender learns the same rows, and must end with the same weights as ours. A timing covers
-whole blocks of updates, so it includes writing back the ones that we hold back.
+whole blocks of updates, so it includes applying those that our kernel defers.
 """
 
 import itertools
@@ -92,7 +92,7 @@ def time_updates(contender: Contender, size: int, rank: int) -> tuple[float, Flo
 
 
 def time_pyoselm() -> float:
-    """It has no way to skip its hidden layer, so that gets one input, and costs next to nothing."""
+    """pyoselm's hidden layer cannot be skipped, so it gets one input to make its cost small."""
     rng = np.random.default_rng(0)
     inputs, targets = rng.normal(size=(PAPER_SIZE, 1)), rng.normal(size=(PAPER_SIZE, GASES))
     model = OSELMRegressor(n_hidden=PAPER_SIZE, use_woodbury=True, random_state=0)

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from random import Random
 
-from benchmarks.workshop import workshop
+from benchmarks.fixtures import folder_and_broker
 from edge.device.durable_model import DurableModel
 from edge.store.folder import owning
 from tests.device import Nose, board_for, calibrate
@@ -67,7 +67,7 @@ def survive_kills(url, folder, kills, seed):
 
 
 def main():
-    with workshop() as (folder, url):
+    with folder_and_broker() as (folder, url):
         print(survive_kills(url, folder, kills=200, seed=1))
 
 

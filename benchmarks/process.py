@@ -1,4 +1,4 @@
-"""What the daemon and the client commands cost as processes, beside bare ones."""
+"""Start time, memory and CPU of the daemon and the clients, beside minimal Python programs."""
 
 import os
 import socket
@@ -8,8 +8,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.fixtures import daemon, folder_and_broker, resident_mb
 from benchmarks.timing import Row, seconds
-from benchmarks.workshop import daemon, resident_mb, workshop
 from calibration import Recognizer
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.harness import playing_board
@@ -34,7 +34,7 @@ CPU_SECONDS = 35  # more than one whole exposure
 
 
 def bare_numba(folder):
-    """Seconds until its kernel has run, and its resident MB then."""
+    """A minimal Numba program's seconds until its kernel has run, and its resident MB then."""
     script = folder / "bare.py"
     if not script.exists():
         script.write_text(BARE_NUMBA)
@@ -66,15 +66,15 @@ def cpu_seconds(pid):
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
-def running(*command):
+def runner_of(*command):
     return lambda: subprocess.run(command, check=True, capture_output=True)
 
 
 def client_rows(url):
     commands = {"--help": [], "status": ["--mqtt", url], "label": ["1", "ethanol", "--mqtt", url]}
-    peer, what = running(sys.executable, "-c", "import click, paho.mqtt.client"), "click and paho"
+    peer, what = runner_of(sys.executable, "-c", "import click, paho.mqtt.client"), "click and paho"
     for name, args in commands.items():
-        ours, theirs = seconds(running(*ENOSE, name, *args), rounds=15), seconds(peer, rounds=15)
+        ours, theirs = seconds(runner_of(*ENOSE, name, *args), rounds=15), seconds(peer, rounds=15)
         yield Row(f"`enose {name}`", f"importing {what}", ours, theirs, 2, 1.3, goal="within")
 
 
@@ -82,7 +82,7 @@ def measure():
     array = SyntheticArray(rate_hz=100)
     rows = array.rows(445)
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
-    with workshop() as (folder, url):
+    with folder_and_broker() as (folder, url):
         install(folder / "state", recognizer, Rig.describe(hello_of(array), [], "transients"))
         starts, bare = [], []
         for _ in range(ROUNDS):

@@ -16,7 +16,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.workshop import resident_mb
+from benchmarks.fixtures import resident_mb
 from calibration import Recognizer
 from calibration.learning.aos_elm import AosElm, DuOsElm, FosElm, OsElm
 from calibration.learning.hidden import HiddenLayer

@@ -1,4 +1,4 @@
-"""Ten lifetimes of exposures through the real daemon: its memory, its folder, and what it writes.
+"""Ten lifetimes of exposures through the real daemon: memory, folder size and disk writes.
 
 python -m benchmarks.soak
 """
@@ -10,7 +10,7 @@ import time
 from itertools import pairwise
 from random import Random
 
-from benchmarks.workshop import daemon, proc_field, resident_mb, workshop
+from benchmarks.fixtures import daemon, folder_and_broker, proc_field, resident_mb
 from calibration import Recognizer
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.harness import playing_board
@@ -21,62 +21,63 @@ from edge.setup.install import install
 from tests.support import Subscriber
 
 LIFETIME, LIFETIMES, LIFETIME_DAYS = 13_500, 10, 1095
-DAY = 288  # exposures, at one in five minutes
-AHEAD = 100  # how far the board may run ahead of the results
-PAGE = 4096
+EXPOSURES_PER_DAY = 288  # one every five minutes
+MAX_AHEAD = 100  # how many exposures the board may run ahead of the results
+PAGE_BYTES = 4096
 
 
 def main():
     array, random = SyntheticArray(rate_hz=2), Random(0)
     rows, hello = array.rows(445), hello_of(array)
-    gases, room, done = [], threading.Semaphore(AHEAD), threading.Event()
-    written, lived = [], threading.Semaphore(0)
+    gases, may_play, done = [], threading.Semaphore(MAX_AHEAD), threading.Event()
+    written, lifetime_over = [], threading.Semaphore(0)
 
     def signals():
         for _ in range(LIFETIMES):
             for _ in range(LIFETIME):
-                room.acquire()
+                may_play.acquire()
                 gases.append(random.choice(array.gases))
                 yield array.signal(gases[-1], random.uniform(*PPM_RANGE))
                 array.age(LIFETIME_DAYS / LIFETIME)
-            lived.acquire()
-            time.sleep(3)  # at rest, as it mostly is in life
+            lifetime_over.acquire()
+            time.sleep(3)  # measure it idle, which is its usual state
             size = sum(file.stat().st_size for file in state.iterdir()) / 1e6
-            own = proc_field(process.pid, "status", "RssAnon") / 1024
+            anonymous = proc_field(process.pid, "status", "RssAnon") / 1024
             print(
                 f"{len(gases):7} exposures: {resident_mb(process.pid):.1f} MB resident, "
-                f"{own:.1f} of them not mapped from files; {size:.1f} MB in the folder"
+                f"{anonymous:.1f} of them not mapped from files; {size:.1f} MB in the folder"
             )
         done.set()
 
-    def hear(_client, _user, message):
+    def on_result(_client, _user, message):
         result = json.loads(message.payload)
         number = result["exposure_id"]
-        room.release()
+        may_play.release()
         if result["label_requested"]:
             label = json.dumps({"exposure_id": number, "gas": gases[number - 1]})
             operator.client.publish("enose/nose/request/label", label, qos=1)
-        if number % DAY == 0:
+        if number % EXPOSURES_PER_DAY == 0:
             written.append(proc_field(process.pid, "io", "write_bytes"))
         if number % LIFETIME == 0:
-            lived.release()
+            lifetime_over.release()
 
-    with workshop() as (folder, url):
+    with folder_and_broker() as (folder, url):
         state = folder / "state"
         install(state, Recognizer.fit(rows.features, rows.gases.tolist()), Rig.describe(hello, []))
         with (
             Subscriber(url, topic="enose/nose/classification") as operator,
             playing_board((hello, play_signals(hello, signals())), math.inf) as port,
         ):
-            operator.client.on_message = hear
+            operator.client.on_message = on_result
             with daemon(folder, url, port) as process:
                 while not done.wait(1):
                     assert process.poll() is None, process.output
-        # What a run this fast leaves out: the day's good copy, with a full journal in it, and a
-        # page for each tally.
+        # Add the writes that are triggered by time, which a run this fast skips: the daily
+        # last-good.db with a full journal, and a page for each save of the tally file.
         journal = JOURNAL_BOUND * (rows.features[0].nbytes + 200)
-        slow = (state / "last-good.db").stat().st_size + journal + DAY * PAGE
-    days = [(after - before + slow) / 1e6 for before, after in pairwise(written)]
+        daily_copy = (state / "last-good.db").stat().st_size + journal
+        timed_writes = daily_copy + EXPOSURES_PER_DAY * PAGE_BYTES
+    days = [(after - before + timed_writes) / 1e6 for before, after in pairwise(written)]
     print(f"written in a day: {sum(days) / len(days):.1f} MB on average, {max(days):.1f} at most")
 
 

@@ -1,4 +1,4 @@
-"""One benchmark result, and the way things are timed."""
+"""A benchmark result, and the timer that the benchmarks share."""
 
 import timeit
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Row:
-    """Our figure beside a peer's, with the goal that their comparison is held to."""
+    """Our figure beside a peer's, with a required (`must`) and a desired (`aim`) result."""
 
     what: str
     peer: str

@@ -1,4 +1,4 @@
-"""Text for a terminal. What came from a broker or a user must not be able to steer it."""
+"""Terminal output. Control characters in text from a broker or a user are escaped."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,14 +10,14 @@ from edge.protocol.messages import Classification
 
 
 def plain(text: str) -> str:
-    """Spell out escapes, line breaks and direction marks, so that they are seen and not obeyed."""
+    """Replace control characters, line breaks and direction marks with backslash escapes."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def echo_json(value: object) -> None:
-    """One line of JSON. JSON itself escapes only the controls below the space."""
+    """Print one line of JSON, also escaping the unprintable characters that JSON allows."""
     line = msgspec.json.encode(value).decode()
     if not line.isprintable():
         import json
@@ -37,12 +37,12 @@ def local_time(time: datetime) -> str:
     try:
         time = time.astimezone()
     except (OverflowError, ValueError):
-        return time.isoformat()  # at the very ends of the calendar
+        return time.isoformat()  # local time would be outside years 1 to 9999
     return f"{time:%Y-%m-%d %H:%M:%S}"
 
 
 def describe(result: Classification) -> str:
-    """A result in a few words, such as `ethanol 97% 120 ppm`. It has yet to be made `plain`."""
+    """A result in a few words, such as `ethanol 97% 120 ppm`. Pass it through `plain` to print."""
     if result.gas is not None:
         amount = "" if result.ppm is None else f" {result.ppm:g} ppm"
         return f"{result.gas} {result.confidence:.0%}{amount}"

@@ -1,7 +1,7 @@
-"""A made-up array of metal-oxide sensors, so that the demo and the tests need no data.
+"""A simulated array of metal-oxide sensors, so that the demo and the tests need no data.
 
 A sensor reads its baseline times (1 + response). The response to a gas is a power law of the
-concentration, approached and left with first-order kinetics. With age the array loses
+concentration, with first-order kinetics in rise and decay. With age the array loses
 sensitivity and slows, and each sensor's baseline, gain and selectivity wander over years. The
 baseline also follows the daily temperature. All of that is a function of the age alone, so
 `rows` can give the features of many exposures in closed form, without making their signals.
@@ -30,11 +30,11 @@ PPM_RANGE = (20.0, 200.0)
 CYCLE = ((BASELINE, 6.0), (SAMPLE, 10.0), (PURGE, 14.0), (BASELINE, 1.0))
 
 _DAY = 86400.0
-_NOISE = 3e-4  # of the baseline, in each sample
-_SCATTER = 0.04  # between two responses of one sensor to the same sample
-_DAILY_SWING = 0.05
-_WANDER_DAYS = (500.0, 1500.0)  # the range of periods
-_ROWS_AT_ONCE = 2048
+_NOISE = 3e-4  # standard deviation of each reading, as a share of the baseline
+_SCATTER = 0.04  # relative standard deviation of a sensor's responses to the same sample
+_DAILY_SWING = 0.05  # as a share of the baseline
+_WANDER_DAYS = (500.0, 1500.0)  # the range of periods of the slow drift
+_CHUNK_ROWS = 2048
 
 
 class SyntheticArray:
@@ -97,8 +97,8 @@ class SyntheticArray:
         )
         age = self.days + np.linspace(0, days, n, endpoint=False)
         features = np.empty((n, len(TRANSIENT_NAMES) * self.channels))
-        for start in range(0, n, _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
+        for start in range(0, n, _CHUNK_ROWS):
+            part = slice(start, start + _CHUNK_ROWS)
             features[part] = self._features(gas[part], ppm[part], age[part])
         self.age(days)
         return Rows(features, np.array(GASES)[gas], ppm)
@@ -121,14 +121,16 @@ class SyntheticArray:
     def _response(
         self, gas: NDArray[np.int64], ppm: Floats, age: Floats
     ) -> tuple[Floats, Floats, Floats]:
-        """Each (n, channels): the final response, and what one sample leaves of rise and decay."""
+        """Each (n, channels): the steady-state response, and per-sample rise and decay factors."""
         wear = 1 - np.exp(-age[:, None] / 700)
         drift = self._wander(gas, age) + self._wander(-2, age) + self._shift[0] - 0.5 * wear
         scatter = self._random.normal(0, _SCATTER, drift.shape)
         size = np.exp(self._log_sensitivity[gas] + drift + scatter)
         size *= (ppm[:, None] / 100) ** self._exponent
-        pace = -1 / (self.rate_hz * (1 + 0.2 * wear))
-        return size, np.exp(pace / self._rise_seconds[gas]), np.exp(pace / self._decay_seconds[gas])
+        exponent = -1 / (self.rate_hz * (1 + 0.2 * wear))
+        rising = np.exp(exponent / self._rise_seconds[gas])
+        decaying = np.exp(exponent / self._decay_seconds[gas])
+        return size, rising, decaying
 
     def _features(self, gas: NDArray[np.int64], ppm: Floats, age: Floats) -> Floats:
         size, rising, decaying = self._response(gas, ppm, age)
@@ -136,20 +138,20 @@ class SyntheticArray:
         _, sample, purge, _ = self._counts
         peak = size * (1 - rising**sample)
         rises, decays = [], []
-        for kept in ema_decays(self.rate_hz):
-            # An EMA of steps that shrink by q each sample is a * q**k + b * kept**k.
-            gain = ema_gain(kept, self.rate_hz) * baseline
-            up = gain * size * (1 - rising) / (rising - kept)
-            down = gain * peak * (1 - decaying) / (decaying - kept)
-            left = up * (rising**sample - kept**sample)
-            rises.append(_largest(up, rising, -up, kept, sample))
-            decays.append(-_largest(down, decaying, -down - left, kept, purge))
+        for ema_decay in ema_decays(self.rate_hz):
+            # An EMA of steps that shrink by q each sample is a * q**k + b * ema_decay**k.
+            gain = ema_gain(ema_decay, self.rate_hz) * baseline
+            up = gain * size * (1 - rising) / (rising - ema_decay)
+            down = gain * peak * (1 - decaying) / (decaying - ema_decay)
+            left = up * (rising**sample - ema_decay**sample)
+            rises.append(_peak_of_exponentials(up, rising, -up, ema_decay, sample))
+            decays.append(-_peak_of_exponentials(down, decaying, -down - left, ema_decay, purge))
         columns = [baseline * peak, 1 + peak, *rises, *decays]
         return np.stack(columns, axis=-1).reshape(len(gas), -1)
 
 
-def _largest(a: Floats, q: Floats, b: Floats, p: float, count: int) -> Floats:
-    """The maximum of a * q**k + b * p**k for k from 1 to count, given that it has one hump."""
+def _peak_of_exponentials(a: Floats, q: Floats, b: Floats, p: float, count: int) -> Floats:
+    """The maximum of a * q**k + b * p**k for k from 1 to count, given a single peak."""
     log_q, log_p = np.log(q), math.log(p)
     with np.errstate(invalid="ignore"):
         top = np.log(-b * log_p / (a * log_q)) / (log_q - log_p)

@@ -1,10 +1,10 @@
-"""Makes a raw signal that has the features of a given row, since the UCI files hold no signals.
+"""Synthesises a raw signal with the features of a given row, since the UCI files hold no signals.
 
 The baseline is the change divided by (ratio - 1). On the rise, each step is the largest that keeps
 all three EMAs at or under their targets, so they reach them in turn, the slowest last; the signal
 then climbs on to its peak. The decay mirrors that, and stops as soon as its EMAs are reached.
 
-A weak or negative response has EMAs that need more climb than its peak allows. Its signal leaves
+A weak or negative response has EMAs that need a larger rise than its peak allows. Its signal leaves
 the baseline just before the onset and starts lower, as a sensor still recovering would.
 """
 
@@ -17,7 +17,7 @@ from calibration.signals.exposure import ALPHAS, BASELINE, PURGE, SAMPLE, TRANSI
 from calibration.signals.samples import Floats
 
 _BEFORE, _AFTER = 100, 10  # baseline samples; those after tell a reader that the purge is over
-_LONGEST = 8000  # samples in the rise or the decay; a slower rise starts above the baseline
+_MAX_SAMPLES = 8000  # samples in the rise or the decay; a slower rise starts above the baseline
 
 
 def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
@@ -35,8 +35,8 @@ def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
     sign = np.where(table[:, 2] < 0, -1.0, 1.0)
     targets = np.maximum(table[:, 2:] * sign[:, None] * [1, 1, 1, -1, -1, -1], 0)
     emas = np.zeros((len(table), 3))
-    rise = _climb(_reachable(targets[:, :3]), emas, sign * change, np.array(ALPHAS))
-    decay = _climb(_reachable(targets[:, 3:]), -emas, 0 * change, np.array(ALPHAS))
+    rise = _ramp(_reachable(targets[:, :3]), emas, sign * change, np.array(ALPHAS))
+    decay = _ramp(_reachable(targets[:, 3:]), -emas, 0 * change, np.array(ALPHAS))
 
     counts = [_BEFORE, len(rise), len(decay), _AFTER]
     values = np.empty((sum(counts), len(table)))
@@ -50,21 +50,21 @@ def signal_for(row: ArrayLike) -> tuple[Floats, NDArray[np.uint8]]:
 
 
 def _reachable(targets: Floats) -> Floats:
-    """No signal makes a slower EMA exceed a faster one, though a few noisy rows say so."""
+    """No signal makes a slower EMA exceed a faster one, so raise the targets of noisy rows."""
     return np.maximum.accumulate(targets, axis=1)
 
 
 @kernel
-def _climb(targets: Floats, emas: Floats, distance: Floats, alphas: Floats) -> Floats:
-    """(n, channels) heights of a climb of at least `distance` that takes each EMA to its target.
+def _ramp(targets: Floats, emas: Floats, distance: Floats, alphas: Floats) -> Floats:
+    """(n, channels) heights of a ramp of at least `distance` that takes each EMA to its target.
 
     `targets` and `emas` are (channels, 3), slowest first; `emas` is updated.
     """
     channels = len(targets)
-    heights = np.empty((_LONGEST, channels))
+    heights = np.empty((_MAX_SAMPLES, channels))
     height = np.zeros(channels)
     reached = np.zeros(channels, np.bool_)
-    for k in range(_LONGEST):
+    for k in range(_MAX_SAMPLES):
         done = True
         for c in range(channels):
             step = np.inf

@@ -1,1 +1,1 @@
-"""The ODAELM paper's experiments, with the look-ahead that its authors allowed themselves."""
+"""The ODAELM paper's experiments, following its protocol, which looks ahead in the target batch."""

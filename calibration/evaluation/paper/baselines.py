@@ -1,4 +1,4 @@
-"""The paper's baselines from scikit-learn. It gives no settings for them, so these are our own."""
+"""The paper's baselines from scikit-learn. The paper gives no settings, so these are ours."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ class SourceForest(Forest):
 
 
 class EnsembleSvm(Method):
-    """One SVM for each earlier batch, voting by its accuracy on that batch."""
+    """One SVM for each earlier batch, with a vote weighted by its accuracy on that batch."""
 
     takes_labels = False
 

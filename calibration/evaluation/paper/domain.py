@@ -31,7 +31,7 @@ class Domain:
             for rows in [*batches[:-1], shuffled]
         )
         self.source = self.earlier[-1]
-        self.codes = 2 * np.eye(len(gases)) - 1  # each class's target row
+        self.codes = 2 * np.eye(len(gases)) - 1  # each class's ±1 one-hot target
         self._weights = rng.uniform(-1, 1, (shuffled.features.shape[1], units))
         self._biases = rng.uniform(0, 1, units)
 

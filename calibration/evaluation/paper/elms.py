@@ -1,4 +1,4 @@
-"""The paper's ELMs, online and batch. Samples are named by their position in the target domain."""
+"""The paper's ELMs, online and batch. A sample is given by its index in the target domain."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from calibration.learning.arrays import Floats, Ints
 from calibration.learning.target_model import NEW_DIRECTION, TargetModel
 from calibration.learning.woodbury import Woodbury
 
-REFIT_GROWTH = 1.05  # batch DAELM-T is refitted at a label, or once the samples have grown so much
+REFIT_GROWTH = 1.05  # batch DAELM-T is refitted at a label, or when the samples grow by this factor
 PLAIN_WEIGHT = 1.0  # of every row in the ELM baselines
 
 
@@ -22,7 +22,7 @@ class Method:
         self._guesses: Ints | None = None
 
     def update(self, arrived: int, labelled: list[int]) -> bool:
-        """Take in a new sample, and then any labels. Says whether the model was worked on."""
+        """Add a new sample, and then any labels. Returns whether the model was updated."""
         if labelled:
             self.learn(labelled)
             self._guesses = None
@@ -36,7 +36,7 @@ class Method:
         raise NotImplementedError
 
     def guesses(self, count: int) -> Ints:
-        """The present model's class for each of the first `count` samples."""
+        """The current model's class for each of the first `count` samples."""
         if self._guesses is None:
             self._guesses = self.scores().argmax(axis=1)
         return self._guesses[:count]
@@ -67,7 +67,7 @@ class OnlineS(Method):
 
 
 class Elm(OnlineS):
-    """A plain ELM of the source and the labelled samples, all weighed alike."""
+    """A plain ELM of the source and the labelled samples, with equal weights."""
 
     label_weight = PLAIN_WEIGHT
 
@@ -76,7 +76,7 @@ class Elm(OnlineS):
 
 
 class BatchS(Method):
-    """DAELM-S: Eq. 9 solved afresh at each label, though the source's part of K is kept."""
+    """DAELM-S: Eq. 9 solved from scratch at each label, reusing the source's part of K."""
 
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain)
@@ -131,7 +131,7 @@ class OnlineT(Method):
 
 
 class BatchT(Method):
-    """DAELM-T: Eq. 17 solved afresh."""
+    """DAELM-T: Eq. 17 solved from scratch."""
 
     takes_every_pick = True
 
@@ -163,16 +163,16 @@ def daelm_t(rows: Floats, labelled: list[int], targets: Floats, source_weights: 
             basis = np.linalg.qr(rows[labelled][independent].T)[0]
     else:
         basis = np.eye(rows.shape[1])
-    coordinates, wanted = rows @ basis, rows @ source_weights
+    coordinates, all_targets = rows @ basis, rows @ source_weights
     weights = np.full(len(rows), UNLABELLED_WEIGHT)
-    weights[labelled], wanted[labelled] = LABELLED_WEIGHT, targets
+    weights[labelled], all_targets[labelled] = LABELLED_WEIGHT, targets
     weighted = coordinates.T * weights
     gram = np.eye(basis.shape[1]) + weighted @ coordinates
-    return np.asarray(basis @ np.linalg.solve(gram, weighted @ wanted))
+    return np.asarray(basis @ np.linalg.solve(gram, weighted @ all_targets))
 
 
 class EnsembleElm(Method):
-    """One ELM for each earlier batch, voting by its accuracy on that batch."""
+    """One ELM for each earlier batch, with a vote weighted by its accuracy on that batch."""
 
     takes_labels = False
 
@@ -180,7 +180,7 @@ class EnsembleElm(Method):
         domain, votes = self.domain, np.zeros(len(self.domain.codes))
         for batch in domain.earlier:
             weights = np.linalg.solve(*domain.normal_equations(batch, PLAIN_WEIGHT))
-            right = (domain.hidden(batch.inputs) @ weights).argmax(axis=1) == batch.classes
+            correct = (domain.hidden(batch.inputs) @ weights).argmax(axis=1) == batch.classes
             guessed = (domain.target_rows @ weights).argmax(axis=1)
-            votes = votes + right.mean() * domain.codes[guessed]
+            votes = votes + correct.mean() * domain.codes[guessed]
         return votes

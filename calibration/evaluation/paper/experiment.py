@@ -5,7 +5,7 @@
    picks from the samples so far.
 3. The same, with Eq. 6 multiplied by the error so far.
 
-The paper scores each step by having the present model classify every sample so far, the labelled
+The paper scores each step by having the current model classify every sample so far, the labelled
 ones included. Each run is also scored test-then-train: by the guess made as a sample arrived.
 """
 
@@ -25,7 +25,7 @@ from calibration.learning.arrays import Floats, Ints
 from calibration.learning.paper_policies import MAX_PICKS, kennard_stone, labelling_chance
 from calibration.sources.rows import Rows
 
-GOOD_ENOUGH = 0.9
+TARGET_ACCURACY = 0.9  # at or above it, settings 2 and 3 ask for no labels
 ELMS: dict[str, type[elms.Method]] = {
     "ELM": elms.Elm,
     "En-ELM": elms.EnsembleElm,
@@ -58,27 +58,27 @@ def run_trial(name: str, setting: int, domain: Domain) -> Trial:
     draws = np.random.default_rng([domain.seed, len(domain.earlier), setting]).random(count)
     rescored, labels, seconds = np.empty(count), np.empty(count, int), np.full(count, np.nan)
     labelled: list[int] = []
-    right, right_at_first = method.guesses(1) == truth[:1], 0
+    correct, correct_on_arrival = method.guesses(1) == truth[:1], 0
     for step in range(count):
-        right_at_first += int(right[step])
-        accuracy = np.count_nonzero(right) / (step + 1)
+        correct_on_arrival += int(correct[step])
+        accuracy = np.count_nonzero(correct) / (step + 1)
         chance = labelling_chance(len(labelled), step + 1, 1 - accuracy if setting == 3 else 1)
         new = []
         if method.takes_labels:
             if step in preselected:
                 new = [step]
-            elif setting > 1 and step >= 2 and accuracy < GOOD_ENOUGH and draws[step] < chance:
+            elif setting > 1 and step >= 2 and accuracy < TARGET_ACCURACY and draws[step] < chance:
                 new = _select(inputs[: step + 1], labelled, method.takes_every_pick)
         labelled += new
         start = time.process_time()
         if method.update(step, new):
             seconds[step] = time.process_time() - start
-        right = method.guesses(step + 2) == truth[: step + 2]
-        rescored[step] = np.count_nonzero(right[: step + 1]) / (step + 1)
+        correct = method.guesses(step + 2) == truth[: step + 2]
+        rescored[step] = np.count_nonzero(correct[: step + 1]) / (step + 1)
         labels[step] = len(labelled)
     number = len(domain.earlier)
     return Trial(
-        name, setting, number, domain.seed, rescored, right_at_first / count, labels, seconds
+        name, setting, number, domain.seed, rescored, correct_on_arrival / count, labels, seconds
     )
 
 
@@ -91,10 +91,10 @@ def run_all(
     jobs: int | None,
     progress: Callable[[int], None],
 ) -> list[Trial]:
-    """Every combination, on `jobs` processes or one a core. `progress` is told of trials done."""
+    """Every combination, on `jobs` processes or one a core. `progress` counts finished trials."""
     for name in methods:
         _method(name, 1)  # a missing extra is reported now, not after the other methods have run
-    # Each worker has a core to itself, and reads this as it starts.
+    # Each worker has a core to itself, so it needs one BLAS thread. It reads this at its start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Ctrl-C ends a worker at once, and without a traceback.
     pool = ProcessPoolExecutor(

@@ -14,7 +14,7 @@ TABLES = {2: (1, "average"), 3: (2, "average"), 4: (2, "final"), 5: (3, "average
 
 @dataclass(frozen=True)
 class Line:
-    """One method in one table. Accuracies are per cent, and lists go by the table's domains."""
+    """One method in one table. Accuracies are per cent, and lists follow the table's domains."""
 
     method: str
     by_domain: list[float]
@@ -23,7 +23,7 @@ class Line:
     published_by_domain: list[float]
     published: float
     test_then_train: float
-    labels: float  # in one domain
+    labels: float  # the mean for one domain
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@ import pytest
 
 from calibration.evaluation.paper import elms
 from calibration.evaluation.paper.domain import Domain
-from calibration.evaluation.paper.experiment import ELMS, GOOD_ENOUGH, run_trial
+from calibration.evaluation.paper.experiment import ELMS, TARGET_ACCURACY, run_trial
 from calibration.evaluation.paper.published import METHODS, PUBLISHED
 from calibration.evaluation.paper.tables import tabulate
 from calibration.sources.synthetic import SyntheticArray
@@ -49,7 +49,7 @@ def test_labelling_follows_the_authors_rules(domain):
     assert events[0] >= 2
     assert added[events].tolist() == [2] + [1] * (len(events) - 1)
     # An event follows a step whose model, with one sample more to get wrong, was under the mark.
-    assert (trial.rescored[events - 1] * events / (events + 1) < GOOD_ENOUGH).all()
+    assert (trial.rescored[events - 1] * events / (events + 1) < TARGET_ACCURACY).all()
 
 
 def test_test_then_train_gives_no_credit_for_a_label(domain, monkeypatch):

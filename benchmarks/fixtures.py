@@ -1,4 +1,4 @@
-"""What the benchmarks of whole processes share."""
+"""A broker, a daemon and /proc readings, for the benchmarks that run whole processes."""
 
 import tempfile
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from tests.support import Mosquitto, Process
 
 
 @contextmanager
-def workshop():
+def folder_and_broker():
     """A scratch folder, and the URL of a Mosquitto on loopback."""
     with tempfile.TemporaryDirectory() as name:
         broker = Mosquitto(Path(name))

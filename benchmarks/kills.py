@@ -60,7 +60,7 @@ def survive_kills(url, folder, kills, seed):
             "kills": kills,
             "acknowledged labels": len(acknowledged),
             "lost": len(acknowledged - learned),
-            "counted twice": max(store.ledger.labels, recognizer.labels) - len(learned),
+            "counted twice": max(store.ledger.model.labels, recognizer.labels) - len(learned),
             "ids reused": sum(len(payloads) > 1 for payloads in results.values()),
             "recoveries": recoveries + bool(store.recovery),
         }

@@ -83,7 +83,7 @@ def measure():
     rows = array.rows(445)
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
     with folder_and_broker() as (folder, url):
-        install(folder / "state", recognizer, Rig.describe(hello_of(array), [], "transients"))
+        install(folder / "state", recognizer, Rig.of_board(hello_of(array), "transients"))
         starts, bare = [], []
         for _ in range(ROUNDS):
             bare.append(bare_numba(folder))

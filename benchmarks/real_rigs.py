@@ -24,13 +24,13 @@ from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.simulation import play_recordings
 from edge.config import Config
 from edge.device.durable_model import DurableModel
-from edge.device.labels import learn
 from edge.device.pipeline import Pipeline
 from edge.device.sensing import Sensing
 from edge.protocol.commands import Label
 from edge.setup.recordings import events_in, exposures_in, recordings_in
 from edge.setup.training import fit, gather, why_unusable
 from edge.store.store import Store
+from firmware_bridge.decoder import Decoder
 from firmware_bridge.recording import encode_heading, encode_lines, read_recording
 from firmware_bridge.samples import Hello
 from firmware_bridge.settings import WireFormat
@@ -57,14 +57,15 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
     """
     hello, blocks = play_recordings(paths, WireFormat())
     sensing, model = (
-        Sensing(WireFormat(), SignalSettings()),
+        Sensing(SignalSettings()),
         DurableModel(Store.in_memory(), Options()),
     )
+    decoder = Decoder(WireFormat())
     pipeline, right, starts = Pipeline(model), [], []
     for block in blocks:
         text = (b"" if starts else encode_heading(hello, block)) + encode_lines(block)
         starts.append(block.time[0])
-        for event in sensing.feed(text, 0.0):
+        for event in sensing.feed(decoder.feed(text, 0.0)):
             if isinstance(event, Hello):
                 pipeline.hello = event
             elif isinstance(event, Exposure):
@@ -73,7 +74,7 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
                 result = pipeline.process(event)
                 right.append(result.best_guess == gas)
                 if result.label_requested:
-                    learn(model, Label(exposure_id=result.exposure_id, gas=gas))
+                    model.label(Label(exposure_id=result.exposure_id, gas=gas))
                     model.commit()
     return right, model.existing().labels
 

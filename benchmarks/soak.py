@@ -15,7 +15,7 @@ from calibration import Recognizer
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.harness import playing_board
 from edge.bench.simulation import hello_of, play_signals
-from edge.device.durable_model import JOURNAL_BOUND
+from edge.device.durable_model import CACHE_EVERY
 from edge.device.rig import Rig
 from edge.setup.install import install
 from tests.support import Subscriber
@@ -63,7 +63,11 @@ def main():
 
     with folder_and_broker() as (folder, url):
         state = folder / "state"
-        install(state, Recognizer.fit(rows.features, rows.gases.tolist()), Rig.describe(hello, []))
+        install(
+            state,
+            Recognizer.fit(rows.features, rows.gases.tolist()),
+            Rig.of_board(hello, "transients"),
+        )
         with (
             Subscriber(url, topic="enose/nose/classification") as operator,
             playing_board((hello, play_signals(hello, signals())), math.inf) as port,
@@ -73,9 +77,10 @@ def main():
                 while not done.wait(1):
                     assert process.poll() is None, process.output
         # Add the writes that are triggered by time, which a run this fast skips: the daily
-        # last-good.db with a full journal, and a page for each save of the tally file.
-        journal = JOURNAL_BOUND * (rows.features[0].nbytes + 200)
-        daily_copy = (state / "last-good.db").stat().st_size + journal
+        # last-good.db with the most exposures that can follow a cache, and a page
+        # for each save of the tally file.
+        since_cache = CACHE_EVERY * (rows.features[0].nbytes + 200)
+        daily_copy = (state / "last-good.db").stat().st_size + since_cache
         timed_writes = daily_copy + EXPOSURES_PER_DAY * PAGE_BYTES
     days = [(after - before + timed_writes) / 1e6 for before, after in pairwise(written)]
     print(f"written in a day: {sum(days) / len(days):.1f} MB on average, {max(days):.1f} at most")

@@ -23,6 +23,7 @@ from calibration.signals.settings import SignalSettings
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.simulation import play_synthetic
 from edge.device.sensing import Sensing
+from firmware_bridge.decoder import Decoder
 from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.link import SerialLink
 from firmware_bridge.recording import encode_heading, encode_lines
@@ -61,12 +62,13 @@ def port_playing(data: bytes) -> Iterator[tuple[str, Feed]]:
 
 
 def ours(data: bytes, exposures: int) -> tuple[float, Floats]:
-    sensing, found = Sensing(WireFormat(), SignalSettings()), list[Exposure]()
+    sensing, found = Sensing(SignalSettings()), list[Exposure]()
+    decoder = Decoder(WireFormat())
     with port_playing(data) as (port, feed), SerialLink(port) as link:
         start = time.perf_counter()
         feed()
         while len(found) < exposures:
-            events = sensing.feed(link.read(), time.monotonic())
+            events = sensing.feed(decoder.feed(link.read(), time.monotonic()))
             found += [event for event in events if isinstance(event, Exposure)]
         return time.perf_counter() - start, found[0].transients.ravel()
 

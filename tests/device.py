@@ -2,6 +2,7 @@
 
 import math
 import queue
+import shutil
 from contextlib import contextmanager
 
 import msgspec
@@ -9,9 +10,13 @@ import msgspec
 from calibration import Recognizer
 from calibration.signals.exposure import Exposure
 from calibration.sources.synthetic import SyntheticArray
+from edge import clock
 from edge.bench.harness import playing_board
 from edge.bench.simulation import hello_of, play_signals
 from edge.config import Config
+from edge.daemon.acquisition import Acquisition
+from edge.daemon.inbox import Inbox
+from edge.daemon.status import status_of
 from edge.device.durable_model import DurableModel
 from edge.device.handlers import Handlers
 from edge.device.pipeline import Pipeline
@@ -27,7 +32,7 @@ def calibrate(state, channels=4, **options):
     array = SyntheticArray(channels)
     rows = array.rows(120)
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
-    install(state, recognizer, Rig.describe(hello_of(array), [], "transients"), **options)
+    install(state, recognizer, Rig.of_board(hello_of(array), "transients"), **options)
     return array
 
 
@@ -45,7 +50,7 @@ class Desk:
         self.store, self.array, self.model = store, array, DurableModel(store, options)
         self.pipeline = Pipeline(self.model)
         self.pipeline.hello = hello_of(array)
-        self.commands = Handlers(self.pipeline, Sensing(Config().wire, Config().signal))
+        self.commands = Handlers(self.pipeline, Sensing(Config().signal))
 
     def sniff(self, gas="ethanol", ppm=100):
         self.pipeline.onset()
@@ -68,10 +73,34 @@ class Desk:
         assert response.status == "ok", response.error
         return response
 
+    def entries(self):
+        """The whole history as a subscriber fetches it, by exposure id."""
+        found, before = {}, {}
+        while True:
+            page = self.ok("history", limit=100, **before)
+            found |= {entry.classification.exposure_id: entry for entry in page.entries}
+            if page.next_before is None:
+                return found
+            before = {"before": page.next_before}
+
+    def labels(self):
+        """The labels in force, as the history shows them."""
+        return {n: e.label.gas for n, e in self.entries().items() if e.label and e.label.gas}
+
+    def status(self):
+        source = Acquisition(Config(), Inbox(), print)
+        return status_of(self.pipeline, source, None, [], clock.now())
+
     def scores(self):
         """The model's fingerprint: its scores for a fixed exposure."""
         probe = SyntheticArray(self.array.channels).rows(1).features[0]
         return self.model.recognizer.classify(probe).scores
+
+
+def crashed_copy(state, target):
+    """The folder as a kill would leave it."""
+    shutil.rmtree(target, ignore_errors=True)
+    return shutil.copytree(state, target)
 
 
 @contextmanager

@@ -74,7 +74,9 @@ class Demo:
                     quarter.frozen_correct += frozen_guess == gas
                     quarter.learning_correct += result.best_guess == gas
                     if result.label_requested:
-                        label = Label(exposure_id=result.exposure_id, gas=gas, ppm=ppm, by="demo")
+                        label = Label(
+                            exposure_id=result.exposure_id, gas=gas, ppm=ppm, expect=None, by="demo"
+                        )
                         operator.ask(DEVICE, label)
                         quarter.labels += 1
                 yield quarter
@@ -113,7 +115,7 @@ class Demo:
 
     @contextmanager
     def _device(self, mqtt: MqttSettings, blocks: Iterator[Block], speed: float) -> Iterator[None]:
-        rig = Rig.describe(self._hello, [], TRANSIENTS.name)
+        rig = Rig.of_board(self._hello, TRANSIENTS.name)
         with (
             playing_board((self._hello, blocks), speed) as port,
             running_daemon(Config(id=DEVICE, port=port, mqtt=mqtt), self._recognizer, rig),

@@ -6,19 +6,22 @@ the pipeline, or from the daemon through a broker.
 
 import math
 import os
-import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
+
+from msgspec import UNSET
 
 from calibration.learning.recognizer import Recognizer
 from calibration.signals.exposure import Exposure
 from edge.bench.harness import Operator, playing_board, running_daemon
 from edge.bench.simulation import play_rows
 from edge.config import Config
-from edge.device import labels
+from edge.daemon.sources import open_source
 from edge.device.durable_model import DurableModel
+from edge.device.labels import Author
 from edge.device.pipeline import Pipeline
+from edge.device.rebuilding import copy_of
 from edge.device.rig import Rig
 from edge.device.sensing import Sensing
 from edge.errors import RefusalError
@@ -27,7 +30,6 @@ from edge.mqtt.settings import MqttSettings
 from edge.protocol.commands import Label
 from edge.protocol.messages import Classification
 from edge.store.store import Store
-from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Floats
 
 
@@ -44,11 +46,12 @@ class Direct:
 
     def __init__(self, recognizer: Recognizer, rig: Rig, stack: ExitStack) -> None:
         self._model = DurableModel(stack.enter_context(Store.in_memory()))
-        self._model.replace(recognizer, rig)
+        self._model.replace(copy_of(recognizer, rig), Author("calibrate"))
+        self._model.commit()
         self.process = Pipeline(self._model).process
 
     def label(self, label: Label) -> None:
-        labels.learn(self._model, label)
+        self._model.label(label)
         self._model.commit()
 
 
@@ -92,7 +95,9 @@ class Subject:
         )
 
     def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
-        self._device.label(Label(exposure_id=exposure_id, gas=gas, ppm=ppm, by="replay"))
+        self._device.label(
+            Label(exposure_id=exposure_id, gas=gas, ppm=ppm or UNSET, expect=None, by="replay")
+        )
 
 
 @contextmanager
@@ -107,9 +112,11 @@ def device_under_test(
 
 
 def _through_serial_link(rows: Floats) -> Generator[Exposure, None, None]:
-    defaults = Config()
-    sensing = Sensing(defaults.wire, defaults.signal)
-    with playing_board(play_rows(rows), math.inf) as port, SerialLink(port) as link:
+    sensing = Sensing(Config().signal)
+    with (
+        playing_board(play_rows(rows), math.inf) as port,
+        closing(open_source(Config(port=port))) as source,
+    ):
         while True:
-            events = sensing.feed(link.read(), time.monotonic())
+            events = sensing.feed(source.read().items)
             yield from (event for event in events if isinstance(event, Exposure))

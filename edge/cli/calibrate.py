@@ -45,7 +45,8 @@ def command(
     settings = load_config(config, state_dir=state_dir)
     training = gather(sources, settings, _show_progress if sys.stderr.isatty() else None)
     if settings.state_dir:
-        install(settings.state_folder, fit(training.rows, settings.learner), training.rig, replace)
+        recognizer = fit(training.rows, settings.learner)
+        install(settings.state_folder, recognizer, training.rig, replace, training.exposures)
     report = training.report()
     if as_json:
         echo_json(report)

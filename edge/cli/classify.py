@@ -64,7 +64,7 @@ def command(
 def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Classification]:
     pipeline.hello = None  # so that its channels are the model's
     width = pipeline.model.existing().n_features
-    order = pipeline.ledger.rig.columns if pipeline.ledger.rig else ()
+    order = pipeline.model.rig.columns if pipeline.model.rig else ()
     rows = read_uci(path) if path.suffix.lower() == ".dat" else read_features(path, width, order)
     if rows is None and pipeline.channels:
         pipeline.hello, exposures = exposures_in(

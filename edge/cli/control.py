@@ -1,4 +1,4 @@
-"""`enose control`: one subcommand for each kind of request, made from its type.
+"""`enose control`: one subcommand for each command that a device takes, made from its type.
 
 A request's required fields are the arguments, its optional fields the options, and its docstring
 the help. So a request that the daemon gains appears here by itself.

@@ -29,4 +29,5 @@ def command(file: Path, state_dir: str | None, config: Path | None, force: bool)
         click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
     else:
         ledger = export_backup(folder, file)
-        click.echo(f"Wrote {file}: {ledger.exposures} exposures, {ledger.labels} labels.")
+        exposures, labels = ledger.progress.exposures, ledger.model.labels
+        click.echo(f"Wrote {file}: {exposures} exposures, {labels} labels.")

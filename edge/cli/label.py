@@ -6,13 +6,22 @@ from functools import partial
 
 import click
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from calibration.gas_names import same_gas
 from edge.cli import client_options as options
 from edge.errors import REFUSALS
-from edge.mqtt.client import Client, CommandFailedError, HeldError, OfflineError, make_command
+from edge.mqtt.client import (
+    Client,
+    CommandFailedError,
+    ForbiddenError,
+    HeldError,
+    OfflineError,
+    make_command,
+)
 from edge.mqtt.fleet import Device, newest_requests
-from edge.protocol.messages import BACKGROUND, LabelRequest
+from edge.protocol.commands import History
+from edge.protocol.messages import BACKGROUND, HistoryResponse, LabelEvent, LabelRequest
 from edge.terminal import echo_json, local_time, plain
 
 KEYS = (
@@ -25,6 +34,8 @@ KEYS = (
 @click.argument("exposure_id", type=int, required=False)
 @click.argument("gas", required=False)
 @click.option("--ppm", type=float, help="The concentration, if it is known.")
+@click.option("--no-ppm", is_flag=True, help="Remove the label's concentration.")
+@click.option("--expect", metavar="GAS", help="Act only if it is now labelled as this gas.")
 @click.option("--withdraw", is_flag=True, help="Take the exposure's label back.")
 @click.option("--skip", is_flag=True, help="Close its request without an answer.")
 @options.client_command
@@ -36,6 +47,8 @@ def command(
     exposure_id: int | None,
     gas: str | None,
     ppm: float | None,
+    no_ppm: bool,
+    expect: str | None,
     withdraw: bool,
     skip: bool,
     device: str | None,
@@ -53,8 +66,10 @@ def command(
       enose label 412 --withdraw
     """
     actions = (gas is not None) + withdraw + skip
-    if actions != (exposure_id is not None) or (ppm is not None and gas is None):
-        raise click.UsageError("give EXPOSURE_ID with one of GAS [--ppm], --withdraw and --skip")
+    if actions != (exposure_id is not None) or (ppm is not None) + no_ppm > (gas is not None):
+        raise click.UsageError(
+            "give EXPOSURE_ID with one of GAS [--ppm or --no-ppm], --withdraw and --skip"
+        )
     device, by = device or config.id, options.author(by)
     if exposure_id is None:
         with Client(config.mqtt, device) as client:
@@ -66,18 +81,42 @@ def command(
                 _walk(client, waiting, by)
         return
     name = "withdraw" if withdraw else "skip" if skip else "label"
-    fields = {"gas": gas, "ppm": ppm} if name == "label" else {}
-    request = make_command(name, {"exposure_id": exposure_id, "by": by, **fields})
-    with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
+    fields: dict[str, object] = {"exposure_id": exposure_id, "by": by}
+    if gas is not None:
+        fields |= {"gas": gas} | ({"ppm": ppm} if no_ppm or ppm is not None else {})
+    if expect is not None:
+        fields["expect"] = expect
+    make_command(name, fields)  # so that bad input is refused before connecting
+    leaves = "availability", "status", f"response/{name}", "response/history"
+    with Client(config.mqtt, device, leaves) as client:
         target = client.device()
-        response = client.ask(target.id, request)
+        found = UNSET if skip or expect else _label_now(client, target, exposure_id)
+        if found is not UNSET:
+            fields["expect"] = found.gas if found else None
+        response = client.ask(target.id, make_command(name, fields))
     if as_json:
         echo_json(response)
-    elif gas is None:
-        click.echo(f"{target.id} #{exposure_id}: {'label withdrawn' if withdraw else 'skipped'}")
+        return
+    if gas is None:
+        done = "label withdrawn" if withdraw else "skipped"
     else:
-        news = " (a new gas)" if _is_new(gas, target) else ""
-        click.echo(plain(f"{target.id} #{exposure_id}: learned as {gas}{news}"))
+        done = f"learned as {gas}{' (a new gas)' if _is_new(gas, target) else ''}"
+    if found and found.gas and not same_gas(found.gas, gas):
+        done += f"; it was {found.gas}, by {found.by}"
+    click.echo(plain(f"{target.id} #{exposure_id}: {done}"))
+
+
+def _label_now(client: Client, device: Device, exposure_id: int) -> LabelEvent | UnsetType | None:
+    """The label that a command would replace, or UNSET if the device cannot be asked."""
+    if device.status and exposure_id in device.status.open_requests:
+        return None
+    try:
+        page = client.ask(device.id, History(before=exposure_id + 1, limit=1))
+    except (OfflineError, ForbiddenError, CommandFailedError):
+        return UNSET
+    assert isinstance(page, HistoryResponse)
+    labels = {entry.classification.exposure_id: entry.label for entry in page.entries}
+    return labels.get(exposure_id, UNSET)
 
 
 def _is_new(gas: str, device: Device) -> bool:
@@ -93,7 +132,7 @@ def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | Non
 
     click.echo(KEYS if waiting else "No open label requests.")
     place = 0
-    answered: list[int] = []
+    answered: list[tuple[int, str]] = []  # each answer's place and gas
     while place < len(waiting) or answered:
         if place < len(waiting):
             device = client.device(waiting[place][0])
@@ -101,8 +140,9 @@ def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | Non
         answer = _prompt("Gas" if place < len(waiting) else "\nThat was the last. Enter or u")
         try:
             if answer == "u" and answered:
-                send(answered[-1], "withdraw")
-                place = answered.pop()
+                last, gas = answered.pop()
+                send(last, "withdraw", expect=gas)
+                place = last
                 click.echo("Withdrawn.")
             elif answer == "q" or place == len(waiting):
                 return
@@ -112,8 +152,8 @@ def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | Non
                 if answer:
                     send(place, "skip")
                 place += 1
-            elif _teach(answer, choices, device, partial(send, place, "label")):
-                answered.append(place)
+            elif taught := _teach(answer, choices, device, partial(send, place, "label")):
+                answered.append((place, taught))
                 place += 1
         except (CommandFailedError, OfflineError, *REFUSALS) as error:
             click.secho(plain(str(error)), fg="red", err=True)
@@ -144,14 +184,16 @@ def _show(device: Device, request: LabelRequest, position: str) -> list[str]:
     return choices
 
 
-def _teach(answer: str, choices: list[str], device: Device, send: Callable[..., None]) -> bool:
-    """Send a typed answer, unless it turns out to be a slip."""
+def _teach(
+    answer: str, choices: list[str], device: Device, send: Callable[..., None]
+) -> str | None:
+    """Send a typed answer and return its gas, unless the operator takes it back."""
     gas, ppm = answer, None
     if amount := re.fullmatch(r"(.+?)\s+(\d+(?:\.\d+)?)\s*ppm", answer):
         gas, ppm = amount[1], float(amount[2])
     gas = {str(number): name for number, name in enumerate(choices, 1)}.get(gas, gas)
     if _is_new(gas, device) and not click.confirm(plain(f"Add {gas!r} as a new gas?")):
-        return False
-    send(gas=gas, ppm=ppm)
+        return None
+    send(gas=gas, expect=None, **({} if ppm is None else {"ppm": ppm}))
     click.echo(plain(f"Learned as {gas}."))
-    return True
+    return gas

@@ -1,18 +1,18 @@
 """`enose record`: save raw exposures to a known gas."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
 from calibration.signals.exposure import Exposure, Onset
 from edge.config import load_config
+from edge.daemon.sources import open_source
 from edge.device.sensing import Sensing
 from edge.setup.capture import Recorder, folder_for, save
 from edge.setup.recordings import remarks
 from edge.setup.training import why_unusable
 from edge.terminal import echo_json, plain
-from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Hello
 
 PROMPTS = {
@@ -56,11 +56,11 @@ def command(
       enose record "isopropyl alcohol" --config enose.toml --out recordings
     """
     settings = load_config(config, port=port, baud=baud)
-    sensing = Sensing(settings.wire, settings.signal)
+    sensing = Sensing(settings.signal)
     recorder, state, saved = Recorder(sensing), "", 0
-    with SerialLink(settings.require_port(), settings.baud) as link, suppress(KeyboardInterrupt):
+    with closing(open_source(settings)) as source, suppress(KeyboardInterrupt):
         folder = folder_for(out, gas)
-        for event in recorder.listen(link):
+        for event in recorder.listen(source, settings.require_port()):
             if isinstance(event, Hello):
                 _say(f"The board has {len(event.channels)} channels at {event.rate_hz:g} Hz.")
             elif isinstance(event, Onset):

@@ -22,7 +22,7 @@ def command(file: Path, state_dir: str | None, config: Path | None, replace: boo
     """
     ledger = restore(file, load_config(config, state_dir=state_dir).state_folder, replace)
     click.echo(
-        f"Restored {ledger.exposures} exposures and {ledger.labels} labels; "
-        f"ids go on from {ledger.next_exposure_id}.\n"
+        f"Restored {ledger.progress.exposures} exposures and {ledger.model.labels} labels; "
+        f"ids go on from {ledger.progress.next_exposure_id}.\n"
         "If this is another board, start it and run `enose control service`."
     )

@@ -1,6 +1,6 @@
 """The daemon's one loop, which owns the model and the store.
 
-The serial and MQTT threads queue work in the inbox. The loop does each piece, hands the uplink
+The source and MQTT threads queue work in the inbox. The loop does each piece, hands the uplink
 what there is to send, and never waits for the port or the network.
 """
 
@@ -15,8 +15,9 @@ from calibration.signals.segmenter import Event
 from edge import clock
 from edge.config import Config
 from edge.daemon import memory
+from edge.daemon.acquisition import Acquisition
+from edge.daemon.age import Age
 from edge.daemon.inbox import Inbox
-from edge.daemon.port import Port
 from edge.daemon.problems import ProblemLog
 from edge.daemon.status import live_of, status_of
 from edge.daemon.systemd import notify
@@ -26,15 +27,15 @@ from edge.device.handlers import Handlers
 from edge.device.pipeline import Pipeline
 from edge.protocol import home_assistant, topics
 from edge.protocol.messages import Status
-from edge.store.database import LAST_KEY
 from edge.store.folder import FolderStore
+from edge.store.table import LAST_KEY
 from firmware_bridge.samples import Block, Hello
 
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
 STATUS_SECONDS = 0.05  # the least time between two, when exposures come faster than life
-FAREWELL_SECONDS = 3.0
+SHUTDOWN_SECONDS = 3.0
 
 
 class Daemon:
@@ -45,11 +46,11 @@ class Daemon:
         self._topic = partial(topics.topic, config.id)
         self._model = DurableModel(store, config.learner)
         self._pipeline = Pipeline(self._model)
-        self._port = Port(config, self._inbox, self._sense)
-        self._port.sensing.polarity = store.ledger.rig.polarity if store.ledger.rig else ()
-        self._commands = Handlers(self._pipeline, self._port.sensing)
+        self._acquisition = Acquisition(config, self._inbox, self._sense)
+        self._acquisition.sensing.polarity = self._model.taught.polarity
+        self._handlers = Handlers(self._pipeline, self._acquisition.sensing)
         self._uplink = Uplink(config.id, config.mqtt, self._model, self._inbox, self._answer)
-        self._age = clock.Age(store.ledger)
+        self._age = Age(store.ledger.age)
         self._latest = next((p.classification for p in store.history.before(LAST_KEY, 1)), None)
         self._block: Block | None = None  # the newest samples, until they go out as `live`
         self._status: Status | None = None
@@ -62,7 +63,7 @@ class Daemon:
         self._uplink.start()
         try:
             if self._config.port:
-                self._port.start()
+                self._acquisition.start()
             notify("READY=1")
             log.info("ready as %r, knowing %s", self._config.id, list(self._model.gases))
             while not self._stopping:
@@ -70,7 +71,7 @@ class Daemon:
             notify("STOPPING=1")
             self._finish()
         finally:
-            self._port.stop()
+            self._acquisition.stop()
             self._uplink.stop()
 
     def stop(self) -> None:
@@ -94,27 +95,25 @@ class Daemon:
     def _tick(self, now: float) -> None:
         self._tick_at = now + TICK_SECONDS
         notify("WATCHDOG=1")
-        if self._config.port and not self._port.reading:
-            raise RuntimeError("the serial thread has died")
-        self._port.check(now)
+        if self._config.port and not self._acquisition.reading:
+            raise RuntimeError("the source's thread has died")
+        self._acquisition.check(now)
         self._store.maintain(now)
         self._publish_live()
-        memory.give_back()
+        memory.release_freed()
         self._publish_status()
 
     def _finish(self) -> None:
         """Take in what has been read, and give the broker a moment to take what is left."""
-        self._port.stop()
-        deadline = time.monotonic() + FAREWELL_SECONDS
+        self._acquisition.stop()
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
         while time.monotonic() < deadline:
-            waiting = self._port.reading or self._uplink.busy
+            waiting = self._acquisition.reading or self._uplink.busy
             if not (self._inbox.run_next(timeout=0.02 * waiting) or waiting):
                 break
             self._uplink.flush()
         self._publish_status()
-        if self._store.ledger.calls:
-            self._model.take_snapshot()  # so that an upgrade has no journal to repeat
-        self._model.commit()
+        self._model.commit(save_cache=True)  # so that the next start has nothing to catch up on
         log.info("stopped")
 
     def _sense(self, event: Hello | Block | Event) -> None:
@@ -125,7 +124,7 @@ class Daemon:
             case Block():
                 self._block = event
                 return
-            case _ if self._store.ledger.paused:
+            case _ if self._store.ledger.modes.paused:
                 return
             case Onset():
                 self._pipeline.onset()
@@ -142,7 +141,7 @@ class Daemon:
         self._status_changed()
 
     def _answer(self, name: str, payload: bytes) -> None:
-        response = self._commands.handle(name, payload)
+        response = self._handlers.handle(name, payload)
         if response.status == "ok":  # whoever hears `ok` finds the retained topics up to date
             self._uplink.flush()
             self._publish_status()
@@ -156,7 +155,7 @@ class Daemon:
         problems = self._problems()
         self._problem_log.note(problems, time.monotonic())
         stamp = self._status.time if self._status else clock.now()
-        status = status_of(self._pipeline, self._port, self._latest, problems, stamp)
+        status = status_of(self._pipeline, self._acquisition, self._latest, problems, stamp)
         if status == self._status and not self._uplink.forgot_retained:
             return
         status.time, self._status = clock.now(), status
@@ -170,7 +169,7 @@ class Daemon:
         found = [
             self._store.recovery,
             trouble and f"the disk cannot be written ({trouble}); working from memory",
-            self._port.problem,
+            self._acquisition.problem,
             mismatch and f"{mismatch}; connect the right array, or use another --state-dir",
             self._uplink.problem,
             len(self._model.gases) < 2 and "no model yet: label exposures of two gases or more",
@@ -178,6 +177,6 @@ class Daemon:
         return [problem for problem in found if problem]
 
     def _publish_live(self) -> None:
-        block, self._block, segmenter = self._block, None, self._port.sensing.segmenter
+        block, self._block, segmenter = self._block, None, self._acquisition.sensing.segmenter
         if block and segmenter:
             self._uplink.send("live", live_of(block, segmenter.state), qos=0)

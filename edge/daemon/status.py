@@ -6,7 +6,7 @@ import numpy as np
 
 from calibration.gas_names import same_gas
 from edge import __version__, clock
-from edge.daemon.port import Port
+from edge.daemon.acquisition import Acquisition
 from edge.device.pipeline import Pipeline
 from edge.device.verdict import significant
 from edge.protocol.messages import BACKGROUND, Classification, Live, Status
@@ -15,44 +15,43 @@ from firmware_bridge.samples import Block
 
 def status_of(
     pipeline: Pipeline,
-    port: Port,
+    source: Acquisition,
     latest: Classification | None,
     problems: list[str],
     time: datetime,
 ) -> Status:
-    ledger, model, sensing = pipeline.ledger, pipeline.model, port.sensing
+    ledger, model, sensing = pipeline.store.ledger, pipeline.model, source.sensing
     recognizer, segmenter = model.recognizer, sensing.segmenter
-    described, announced = pipeline.hello or ledger.rig, pipeline.announced
-    faults = segmenter.faults if segmenter else {}
-    if ledger.rig:
-        faults = ledger.rig.abnormal(faults)
-    measuring = segmenter.state if segmenter and port.link == "connected" else "idle"
+    described, announced = pipeline.hello or model.rig, pipeline.standards.announced
+    faults = model.taught.abnormal(segmenter.faults) if segmenter else {}
+    passed = pipeline.standards.passed
+    measuring = segmenter.state if segmenter and source.link == "connected" else "idle"
     return Status(
         version=__version__,
         time=time,
         clock_synchronised=clock.synchronised(),
-        exposures=ledger.exposures,
-        labels=ledger.labels,
-        link="wrong_array" if pipeline.mismatch and port.link == "connected" else port.link,
-        state="paused" if ledger.paused else measuring,
+        exposures=ledger.progress.exposures,
+        labels=ledger.model.labels,
+        link="wrong_array" if pipeline.mismatch and source.link == "connected" else source.link,
+        state="paused" if ledger.modes.paused else measuring,
         trained=len(model.gases) >= 2,
-        learning=not ledger.frozen,
-        verified=not ledger.standards_to_pass,
+        learning=not ledger.modes.frozen,
+        verified=pipeline.standards.verified,
         gases=[gas for gas in model.gases if not same_gas(gas, BACKGROUND)],
-        model_revision=ledger.edits,
+        model_revision=model.revision,
         label_budget=round(recognizer.budget, 1) if recognizer else 0.0,
         open_requests=sorted(model.requests),
         drift=round(recognizer.drift, 2) if recognizer else 0.0,
-        field_accuracy=sum(ledger.standards) / len(ledger.standards) if ledger.standards else None,
-        standards=len(ledger.standards),
+        field_accuracy=sum(passed) / len(passed) if passed else None,
+        standards=len(passed),
         channels=list(pipeline.channels),
         units=described.units if described else "",
         rate_hz=described.rate_hz if described else None,
         sensor_health={name: faults.get(c, "ok") for c, name in enumerate(pipeline.channels)},
-        lost_frames=sensing.decoder.lost_frames,
+        lost_frames=source.latest.lost_frames,
         outbox=len(pipeline.store.outbox),
-        outbox_dropped=ledger.outbox_dropped,
-        checkpoints=list(ledger.checkpoints),
+        outbox_dropped=ledger.progress.outbox_dropped,
+        checkpoints=model.checkpoints.names,
         announced_sample_id=announced.sample_id if announced else None,
         latest=latest,
         problems=problems,

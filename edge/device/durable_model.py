@@ -1,173 +1,293 @@
-"""A `Recognizer` kept in a store, as a rare snapshot and a journal of the calls made since.
+"""A `Recognizer` and the stored facts that it is learned from, changed together.
 
-The Recognizer is deterministic, so repeating the journal brings back its weights, pool, open
-requests and budget exactly, while an exposure costs the disk only its own features.
+Each method asks the Recognizer first, since that is the step that can refuse, and only then writes.
+So a refused call has changed nothing. An exposure and a first label only add a fact, which keeps
+the disk's work small. Any other change also saves the learner's cache, since `rebuilding` can bring
+a cache up to date only with additions.
 """
 
 import logging
-from typing import Any
 
-import msgspec
 import numpy as np
+from msgspec import UNSET
+from msgspec.structs import asdict, replace
+from numpy.typing import NDArray
 
 from calibration.gas_names import same_gas
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
-from edge import clock
+from calibration.learning.result import Result
+from calibration.signals.feature_sets import Floats
+from edge.device import rebuilding
+from edge.device.checkpoints import Checkpoints
+from edge.device.conditions import TaughtConditions
+from edge.device.labels import Author, Labels
 from edge.device.rig import Rig
 from edge.errors import RefusalError
-from edge.protocol.messages import LabelRequest
-from edge.store.records import Array, Call, Checkpoint, Method, Snapshot
+from edge.protocol.commands import Label, Withdraw
+from edge.protocol.messages import Classification, LabelRequest
+from edge.store.records import Array, Conditions, Measurement, ModelCopy, ModelInfo
 from edge.store.store import ONLY, Store
 
 log = logging.getLogger(__name__)
 
-JOURNAL_BOUND = 1000
-NAMED_CHECKPOINTS = 10
-AUTOMATIC_CHECKPOINTS = 5
-AUTOMATIC = "before-"
+CACHE_EVERY = 1000  # exposures and labels
 
 
 class DurableModel:
-    """`recognizer` may be read freely, but is changed only through `call` and `replace`.
-
-    `options`, when given, win over the stored ones.
-    """
+    """Its attributes may be read freely. `options`, when given, win over the stored ones."""
 
     def __init__(self, store: Store, options: Options | None = None) -> None:
-        self.store, self._options = store, options
-        self.requests = dict(store.requests.after())
-        self.recognizer = _restored(store.snapshot.get(ONLY))
-        for _, call in store.journal.after():
-            arrays = {name: array.to_numpy() for name, array in call.arrays.items()}
-            getattr(self.recognizer, call.method)(**call.values, **arrays)
-        self._apply_options()
+        self.store, self.checkpoints, self._labels = store, Checkpoints(store), Labels(store)
+        self.requests = dict(store.requests.after())  # those that are open
+        self.recognizer: Recognizer | None = None
+        self.rig: Rig | None = None
+        self.taught = TaughtConditions()
+        self._options = options
+        self._additions = 0  # since the cache was saved
+        self._edited = False  # since the last commit
+        if info := store.ledger.model.info:
+            self._resume(info)
 
     @property
     def gases(self) -> tuple[str, ...]:
         return self.recognizer.gases if self.recognizer else ()
 
-    def knows(self, gas: str) -> bool:
-        return any(same_gas(known, gas) for known in self.gases)
+    @property
+    def revision(self) -> int:
+        return self.store.ledger.model.revision
+
+    def name_of(self, gas: str) -> str | None:
+        """The model's own spelling of a gas, if it knows it."""
+        return next((known for known in self.gases if same_gas(known, gas)), None)
 
     def existing(self) -> Recognizer:
         if self.recognizer is None:
             raise RefusalError("the device has no model, and has seen no exposure yet")
         return self.recognizer
 
-    def call(self, method: Method, **arguments: Any) -> Any:
-        """Call the Recognizer and, unless it refuses, add the call to the journal."""
-        recognizer = self.existing()
-        revision = recognizer.revision
-        result = getattr(recognizer, method)(**arguments)
-        arrays = {name: Array.of(v) for name, v in arguments.items() if isinstance(v, np.ndarray)}
-        values = {name: value for name, value in arguments.items() if name not in arrays}
-        ledger = self.store.ledger
-        self.store.journal.put(ledger.calls, Call(method, values, arrays))
-        ledger.calls += 1
-        ledger.edits += method != "observe" and recognizer.revision != revision
-        if ledger.calls >= JOURNAL_BOUND:
-            self.take_snapshot()
+    def commit(self, *, save_cache: bool = False) -> None:
+        """Drop the requests that have closed, and make every change so far one transaction."""
+        store, edited = self.store, self._edited
+        still_open = self.recognizer.open_requests if self.recognizer else ()
+        for number in self.requests.keys() - still_open:
+            del self.requests[number]
+            store.requests.delete(number, number)
+        if edited or self._additions >= (1 if save_cache else CACHE_EVERY):
+            self._save_cache()
+        store.commit()
+        if edited:
+            self._edited, self.taught = False, _taught_in(self._stored())
+
+    def observe(
+        self,
+        message: Classification,
+        features: Floats,
+        missing: NDArray[np.bool_] | None,
+        conditions: Conditions,
+        age: float | None,
+    ) -> Result:
+        """Classify the exposure that `message` is about, and keep it so that it can be labelled."""
+        recognizer, number = self.existing(), message.exposure_id
+        announced = message.known_gas is not None
+        result = recognizer.observe(
+            features, age, exposure_id=number, missing=missing, ask=not announced
+        )
+        gaps: list[int] = []
+        if missing is not None and (filled := recognizer.features_of(number)) is not None:
+            features, gaps = filled, np.flatnonzero(missing).tolist()
+        measurement = Measurement(
+            Array.of(features), gaps, message.time, conditions, age, result.best_guess, announced
+        )
+        self.store.recent.put(number, measurement)
+        self._additions += 1
         return result
 
     def open_request(self, request: LabelRequest) -> None:
         self.requests[request.exposure_id] = request
         self.store.requests.put(request.exposure_id, request)
 
-    def commit(self) -> None:
-        """Drop the requests that have been answered or have expired, and commit the store."""
-        still_open = self.recognizer.open_requests if self.recognizer else ()
-        for exposure_id in self.requests.keys() - still_open:
-            del self.requests[exposure_id]
-            self.store.requests.delete(exposure_id, exposure_id)
-        self.store.commit()
+    def skip(self, exposure_id: int) -> None:
+        self.existing().skip(exposure_id)
 
-    def begin(self, features: int, rig: Rig) -> None:
+    def label(self, command: Label, cause: str = "label") -> None:
+        """A repeat changes nothing, and another gas or ppm is a correction."""
+        number, author = command.exposure_id, Author(cause, command.by)
+        if number >= self.store.next_exposure_id:
+            raise RefusalError(f"there has been no exposure {number} yet")
+        if (past := self.store.history.get(number)) and past.classification.outcome == "fault":
+            raise RefusalError(f"exposure {number} was a fault, and cannot be learned from")
+        if self._labels.is_repeat(command):
+            return
+        recognizer, label = self.existing(), self._labels.get(number)
+        measurement = label.measurement if label else self.store.recent.get(number)
+        if measurement is None:
+            raise RefusalError(f"exposure {number} is unknown, or too old to be labelled")
+        kept = len(recognizer.labelled_ids)
+        recognizer.teach(number, command.gas, None if command.ppm is UNSET else command.ppm)
+        if command.ppm is None:
+            recognizer.remove_ppm(number)
+        example = recognizer.example_of(number)
+        assert example
+        self._revise(edit=label is not None)
+        if label:
+            self._labels.correct(label, example.gas, example.ppm, author)
+        else:
+            request = self.requests.get(number)
+            self._labels.add(number, example.gas, example.ppm, author, measurement, request)
+            self.taught.add(measurement.conditions)
+            self._additions += 1
+            if len(recognizer.labelled_ids) <= kept:
+                self._labels.retire_all_but(set(recognizer.labelled_ids))
+                self._edited = True
+
+    def withdraw(self, command: Withdraw) -> None:
+        """If the label answered a request, the request opens again."""
+        if self._labels.is_repeat(command):
+            return
+        recognizer, number = self.existing(), command.exposure_id
+        label = self._labels.get(number)
+        recognizer.withdraw(number, request=bool(label and label.request))
+        assert label
+        assert label.measurement
+        self._revise()
+        self._labels.remove(label, Author("withdraw", command.by))
+        self.store.recent.put(number, label.measurement)
+        if label.request:
+            self.open_request(replace(label.request, trace=self.store.traces.get(number)))
+
+    def rename(self, gas: str, to: str, by: str | None) -> None:
+        old = self._known(gas)
+        if to != old:
+            self.existing().rename(old, to)
+            self._relabel(old, to, Author("rename", by))
+
+    def merge(self, gas: str, into: str, by: str | None) -> None:
+        old, new, before = self._known(gas), self._known(into), self.copy()
+        self.existing().merge(old, new)
+        self.checkpoints.keep_before("merge", before)
+        self._relabel(old, new, Author("merge", by))
+
+    def forget(self, gas: str, by: str | None) -> None:
+        name, copy = self._known(gas), self.copy()
+        self.checkpoints.keep_before("forget", copy)
+        self.existing().forget(name)
+        self._revise()
+        rows = [row for row in copy.calibration if row.gas != name]
+        self.store.calibration.fill(enumerate(rows))
+        self._info.calibration_rows = len(rows)
+        recent = dict(self.store.recent.after())
+        for label in self._labels.forget(name, Author("forget", by)):
+            if label.measurement:
+                recent[label.event.exposure_id] = label.measurement
+        self.store.recent.fill(recent.items())
+        rebuilding.offer(self.existing(), recent, self.requests)
+
+    def service(self, channels: tuple[str, ...] | None) -> None:
+        """The sensors are new, or a twin's. A twin may name its `channels` otherwise."""
+        if self.recognizer and self.rig:
+            self.recognizer.refill_budget()
+            if channels and len(channels) == len(self.rig.channels):
+                self.rig = self._info.rig = replace(self.rig, channels=channels)
+            self._edited = True
+
+    def copy(self) -> ModelCopy:
+        """The model as it is now. Call it before any uncommitted change."""
+        store, recognizer = self.store, self.existing()
+        return replace(
+            self._stored(),
+            requests=[(r, m) for n, r in self.requests.items() if (m := store.recent.get(n))],
+            cache=rebuilding.cache_of(recognizer, store.next_exposure_id, self.revision),
+        )
+
+    def begin(self, rig: Rig, n_features: int, author: Author) -> None:
         """Start from nothing."""
-        options = msgspec.structs.asdict(self._options or Options())
-        self.replace(Recognizer.untrained(features, **options), rig)
+        options = self._options or (self.recognizer.options if self.recognizer else Options())
+        untrained = Recognizer.untrained(n_features, **asdict(options))
+        self.replace(rebuilding.copy_of(untrained, rig), author)
 
-    def replace(self, recognizer: Recognizer | None, rig: Rig | None) -> None:
-        self.recognizer, self.store.ledger.rig = recognizer, rig
-        self.store.ledger.edits += 1
-        if recognizer:
-            for exposure_id in recognizer.open_requests:  # their retained messages are gone
-                recognizer.skip(exposure_id)
-        self.take_snapshot()
+    def replace(self, copy: ModelCopy, author: Author, *, keep_requests: bool = False) -> None:
+        """Take another model, after keeping a checkpoint of one that knows anything.
 
-    def take_snapshot(self) -> None:
-        self.store.snapshot.delete()
-        if snapshot := self._snapshot():
-            self.store.snapshot.put(ONLY, snapshot)
-        self.store.journal.delete()
-        self.store.ledger.calls = 0
+        Recent exposures, and those that lose their labels, can be labelled for the new model if it
+        has the same features. The requests in `copy` open, and today's stay with `keep_requests`.
+        """
+        store, info, rig = self.store, copy.info, Rig.of_record(copy.info.rig)
+        recent = {request.exposure_id: measured for request, measured in copy.requests}
+        requests = {request.exposure_id: request for request, _ in copy.requests}
+        if self.rig and self.rig.same_features(rig) and self._info.n_features == info.n_features:
+            recent |= dict(store.recent.after())
+            recent |= {n: each.measurement for n, each in store.labels.after() if each.measurement}
+            requests |= self.requests if keep_requests else {}
+        options = self._options or rebuilding.stored_options(info)
+        recognizer = rebuilding.restore(copy, recent, requests, options)
+        if self.gases:
+            self.checkpoints.keep_before(author.cause, self.copy())
+        self.recognizer, self.rig = recognizer, rig
+        self.requests = {number: requests[number] for number in recognizer.open_requests}
+        store.ledger.model.info = replace(info, options=asdict(options))
+        self._revise()
+        self._labels.replace_all(copy.labels, author)
+        store.calibration.fill(enumerate(copy.calibration))
+        store.requests.fill(self.requests.items())
+        store.recent.fill((e.exposure_id, recent[e.exposure_id]) for e in recognizer.unlabelled())
 
-    def checkpoint(self, name: str) -> None:
-        """Keep the model under a name of the user's."""
-        names = self.store.ledger.checkpoints
-        if name in names:
-            raise RefusalError(f"there is a checkpoint {name!r} already; discard it first")
-        if name.startswith(AUTOMATIC):
-            raise RefusalError(f"names that start with {AUTOMATIC!r} are the device's own")
-        if sum(not other.startswith(AUTOMATIC) for other in names) >= NAMED_CHECKPOINTS:
-            raise RefusalError(f"there are {NAMED_CHECKPOINTS} checkpoints already; discard one")
-        self.existing()
-        self._keep(name)
+    @property
+    def _info(self) -> ModelInfo:
+        info = self.store.ledger.model.info
+        assert info  # it comes and goes with the recognizer
+        return info
 
-    def checkpoint_before(self, action: str) -> None:
-        """Keep a model that knows anything, before `action` takes from it."""
-        if not self.gases:
-            return
-        ledger = self.store.ledger
-        self._keep(f"{AUTOMATIC}{action}-{clock.now():%Y%m%d}-r{ledger.edits}")
-        automatic = [name for name in ledger.checkpoints if name.startswith(AUTOMATIC)]
-        for name in automatic[:-AUTOMATIC_CHECKPOINTS]:
-            self.discard(name)
+    def _stored(self) -> ModelCopy:
+        calibration = [row for _, row in self.store.calibration.after()]
+        info = replace(self._info, older_labels=dict(self._info.older_labels))
+        return ModelCopy(info, calibration, self._labels.all())
 
-    def discard(self, name: str) -> None:
-        key = self._key_of(name)
-        del self.store.ledger.checkpoints[name]
-        self.store.checkpoints.delete(key, key)
+    def _resume(self, info: ModelInfo) -> None:
+        store = self.store
+        copy, recent = (
+            replace(self._stored(), cache=store.cache.get(ONLY)),
+            dict(store.recent.after()),
+        )
+        self.rig, self.taught = Rig.of_record(info.rig), _taught_in(copy)
+        self.recognizer, self._edited = rebuilding.resume(copy, recent, self.requests)
+        self._additions = sum(n >= copy.cache.next_exposure_id for n in recent) if copy.cache else 0
+        if self._options and self._options != self.recognizer.options:
+            log.info("rebuilding the model with the config's options")
+            self.replace(self.copy(), Author("config"))
+            self.commit()
 
-    def rollback(self, name: str) -> None:
-        kept = self.store.checkpoints.get(self._key_of(name))
-        if kept is None:
-            raise RefusalError(f"the checkpoint {name!r} is no longer in the store")
-        self.checkpoint_before("rollback")
-        self.replace(_restored(kept.snapshot), kept.rig)
-        self._apply_options()
+    def _known(self, gas: str) -> str:
+        if (name := self.name_of(gas)) is None:
+            raise RefusalError(f"there is no gas {gas!r} in {list(self.gases)}")
+        return name
 
-    def _keep(self, name: str) -> None:
-        ledger = self.store.ledger
-        key = max((ledger.commits, *ledger.checkpoints.values())) + 1
-        ledger.checkpoints[name] = key
-        self.store.checkpoints.put(key, Checkpoint(self._snapshot(), ledger.rig))
+    def _revise(self, edit: bool = True) -> None:
+        self.store.ledger.model.revision += 1
+        self._edited |= edit
 
-    def _key_of(self, name: str) -> int:
-        names = self.store.ledger.checkpoints
-        if name not in names:
-            raise RefusalError(f"there is no checkpoint {name!r}; the device has {list(names)}")
-        return names[name]
+    def _relabel(self, old: str, new: str, author: Author) -> None:
+        store = self.store
+        self._revise()
+        self._labels.rename(old, new, author)
+        for key, row in list(store.calibration.after()):
+            if row.gas == old:
+                store.calibration.put(key, replace(row, gas=new))
+        for number, measurement in list(store.recent.after()):
+            if measurement.guess == old:
+                store.recent.put(number, replace(measurement, guess=new))
 
-    def _snapshot(self) -> Snapshot | None:
-        if self.recognizer is None:
-            return None
-        return {name: Array.of(array) for name, array in self.recognizer.state().items()}
-
-    def _apply_options(self) -> None:
-        if not (self.recognizer and self._options) or self.recognizer.options == self._options:
-            return
-        stored, wanted = map(msgspec.structs.asdict, (self.recognizer.options, self._options))
-        changes = {name: value for name, value in wanted.items() if value != stored[name]}
-        log.info("rebuilding the model with the config's %s", changes)
-        rebuilt = Recognizer.from_state(self.recognizer.state(), **changes)
-        self.checkpoint_before("config")
-        self.recognizer = rebuilt
-        self.store.ledger.edits += 1
-        self.take_snapshot()
+    def _save_cache(self) -> None:
+        """Exposures too old to label were kept only to bring the old cache up to date."""
+        store, recognizer = self.store, self.existing()
+        cache = rebuilding.cache_of(recognizer, store.next_exposure_id, self.revision)
+        store.cache.put(ONLY, cache)
+        store.recent.keep_only([each.exposure_id for each in recognizer.unlabelled()])
+        self._additions = 0
 
 
-def _restored(snapshot: Snapshot | None) -> Recognizer | None:
-    if snapshot is None:
-        return None
-    return Recognizer.from_state({name: array.to_numpy() for name, array in snapshot.items()})
+def _taught_in(copy: ModelCopy) -> TaughtConditions:
+    measurements = [label.measurement for label in copy.labels.values()]
+    measurements += [row.measurement for row in copy.calibration]
+    conditions = (each.conditions for each in measurements if each)
+    return TaughtConditions(conditions, copy.info.earlier_conditions)

@@ -1,4 +1,6 @@
-"""Carrying out MQTT requests. `ok` is said only once the change is synced to disk."""
+"""Carrying out commands. `ok` is said only once the change is synced to disk, and a command that
+is refused has changed nothing.
+"""
 
 import logging
 import time
@@ -6,22 +8,24 @@ from contextlib import suppress
 
 import msgspec
 
-from edge.device import labels
-from edge.device.pipeline import STANDARDS_TO_VERIFY, Pipeline
+from calibration.signals import feature_sets
+from edge.device.labels import Author
+from edge.device.pipeline import Pipeline
 from edge.device.sensing import Sensing
 from edge.errors import REFUSALS, RefusalError
 from edge.protocol import commands
 from edge.protocol.commands import BURST, COMMANDS, MAX_BYTES, PER_SECOND
-from edge.protocol.messages import HistoryEntry, HistoryResponse, Response
-from edge.store.database import LAST_KEY
+from edge.protocol.messages import HistoryResponse, Response
+from edge.store.table import LAST_KEY
 
 log = logging.getLogger(__name__)
 
-HISTORY_COST = 5  # a page of history counts as this many requests
+HISTORY_COST = 5  # a page of history counts as this many commands
+REFUSED_WHILE_FROZEN = commands.Label, commands.Withdraw, commands.Forget, commands.Merge
 
 
 class Echo(msgspec.Struct):
-    """What a response repeats of its request, even of one that is refused."""
+    """What a response repeats of its command, even of one that is refused."""
 
     transaction: commands.Transaction = None
     exposure_id: object = None
@@ -31,19 +35,19 @@ class Handlers:
     """Turns the payload of `request/<name>` into that of `response/<name>`."""
 
     def __init__(self, pipeline: Pipeline, sensing: Sensing) -> None:
-        self._pipeline, self._sensing = pipeline, sensing
-        self._model, self._store, self._ledger = pipeline.model, pipeline.store, pipeline.ledger
+        self._pipeline, self._sensing, self._standards = pipeline, sensing, pipeline.standards
+        self._model, self._store = pipeline.model, pipeline.store
+        self._modes = pipeline.store.ledger.modes
         self._allowance, self._allowed_at = float(BURST), time.monotonic()
 
     def handle(self, name: str, payload: bytes) -> Response:
         try:
-            request = self._parse(name, payload)
-            if isinstance(request, commands.History):
-                response: Response = self._history(request)
+            command = self._parse(name, payload)
+            if isinstance(command, commands.History):
+                response: Response = self._history(command)
             else:
-                self._perform(request)
-                self._save()
-                response = Response(status="ok")
+                self._perform(command)
+                response = self._save()
         except REFUSALS as refusal:
             response = Response(status="error", error=str(refusal)[:500])
         with suppress(ValueError, RecursionError):
@@ -70,87 +74,107 @@ class Handlers:
         except ValueError as error:
             raise RefusalError(f"bad {name} request: {commands.explain(error)}") from error
 
-    def _perform(self, request: commands.Command) -> None:
-        model, ledger = self._model, self._ledger
-        match request:
-            case commands.Label() | commands.Withdraw() | commands.Forget() if ledger.frozen:
-                raise RefusalError("learning is frozen; send unfreeze first")
+    def _perform(self, command: commands.Command) -> None:
+        model, modes = self._model, self._modes
+        if modes.frozen and isinstance(command, REFUSED_WHILE_FROZEN):
+            raise RefusalError("learning is frozen; send unfreeze first")
+        match command:
             case commands.Label():
-                labels.learn(model, request)
+                model.label(command)
             case commands.Withdraw():
-                labels.withdraw(model, request)
+                model.withdraw(command)
             case commands.Skip():
-                model.call("skip", exposure_id=request.exposure_id)
+                model.skip(command.exposure_id)
             case commands.Announce():
-                if request.ppm and not request.gas:
-                    raise RefusalError("ppm needs the gas that it is the concentration of")
-                self._pipeline.announce(request)
+                self._announce(command)
+            case commands.Cancel():
+                self._standards.cancel()
             case commands.Start() | commands.Stop():
-                self._mark(request)
+                self._mark(command)
             case commands.Pause() | commands.Resume():
-                if ledger.paused and isinstance(request, commands.Resume):
+                if modes.paused and isinstance(command, commands.Resume):
                     self._reset_baseline()
-                ledger.paused = isinstance(request, commands.Pause)
+                modes.paused = isinstance(command, commands.Pause)
             case commands.Freeze() | commands.Unfreeze():
-                ledger.frozen = isinstance(request, commands.Freeze)
+                modes.frozen = isinstance(command, commands.Freeze)
             case commands.Service():
                 self._service()
             case commands.Rename():
-                model.call("rename", old=request.gas, new=request.to)
+                model.rename(command.gas, command.to, command.by)
+                self._standards.rename(command.gas, command.to)
+            case commands.Merge():
+                model.merge(command.gas, command.into, command.by)
+                self._standards.rename(command.gas, command.into)
             case commands.Forget():
-                if not model.knows(request.gas):
-                    raise RefusalError(f"there is no gas {request.gas!r} in {list(model.gases)}")
-                model.checkpoint_before("forget")
-                model.call("forget", gas=request.gas)
+                model.forget(command.gas, command.by)
             case commands.Checkpoint():
-                model.checkpoint(request.name)
+                model.checkpoints.keep(command.name, model.copy())
             case commands.Discard():
-                model.discard(request.name)
+                model.checkpoints.discard(command.name)
             case commands.Rollback():
-                model.rollback(request.name)
+                kept = model.checkpoints.get(command.name)
+                model.replace(kept, Author("rollback", command.by), keep_requests=True)
             case commands.Reset():
-                model.checkpoint_before("reset")
-                model.replace(None, None)
-        if not isinstance(request, commands.Label | commands.Skip):
-            log.info("%s", request)
+                self._reset(command.by)
+        if not isinstance(command, commands.Label | commands.Skip):
+            log.info("%s", command)
 
-    def _save(self) -> None:
+    def _save(self) -> Response:
         self._model.commit()
         if trouble := self._store.database.trouble:
-            raise RefusalError(
-                f"done, but held only in memory, since the disk cannot be written ({trouble}); "
-                "it will be saved when the disk can be"
+            return Response(
+                status="error",
+                error="done, but held only in memory, since the disk cannot be written "
+                f"({trouble}); it will be saved when the disk can be",
             )
+        return Response(status="ok")
 
-    def _history(self, request: commands.History) -> HistoryResponse:
-        before = LAST_KEY if request.before is None else request.before
-        found = [p.classification for p in self._store.history.before(before, request.limit + 1)]
-        page = found[: request.limit]
+    def _history(self, command: commands.History) -> HistoryResponse:
+        before = LAST_KEY if command.before is None else command.before
+        found = [p.classification for p in self._store.history.before(before, command.limit + 1)]
+        page = found[: command.limit]
         return HistoryResponse(
             status="ok",
-            entries=[HistoryEntry(c, self._store.labels.get(c.exposure_id)) for c in page],
+            entries=[self._store.history_entry(result) for result in page],
             next_before=page[-1].exposure_id if len(found) > len(page) else None,
         )
 
-    def _mark(self, request: commands.Start | commands.Stop) -> None:
+    def _announce(self, sample: commands.Announce) -> None:
+        """Refuse now a standard that could not be learned, while its sender is listening."""
+        model = self._model
+        full = model.recognizer and len(model.gases) >= model.recognizer.options.max_gases
+        if full and sample.gas and not model.name_of(sample.gas):
+            raise RefusalError(
+                f"cannot add {sample.gas!r}: the limit is {len(model.gases)} gases; "
+                "forget one, or raise max_gases"
+            )
+        self._standards.announce(sample)
+
+    def _mark(self, command: commands.Start | commands.Stop) -> None:
         segmenter = self._sensing.segmenter
         if segmenter is None:
             raise RefusalError("no board is sending samples")
-        if self._ledger.paused:
+        if self._modes.paused:
             raise RefusalError("measuring is paused; send resume first")
-        if isinstance(request, commands.Start):
+        if isinstance(command, commands.Start):
             segmenter.start()
         else:
             segmenter.stop()
 
     def _service(self) -> None:
-        ledger, hello = self._ledger, self._pipeline.hello
-        if ledger.rig:
-            self._model.call("refill_budget")
-            if hello and len(hello.channels) == len(ledger.rig.channels):
-                ledger.rig.channels = hello.channels  # a twin may name its channels otherwise
-        ledger.standards, ledger.standards_to_pass = [], STANDARDS_TO_VERIFY
+        hello = self._pipeline.hello
+        self._model.service(hello.channels if hello else None)
+        self._standards.restart(verified=False)
         self._reset_baseline()
+
+    def _reset(self, by: str | None) -> None:
+        model = self._model
+        if rig := model.rig:
+            if rig.channels:
+                rig = msgspec.structs.replace(
+                    rig, feature_set=feature_sets.DEFAULT.name, columns=()
+                )
+            model.begin(rig, len(rig.layout()) or model.existing().n_features, Author("reset", by))
 
     def _reset_baseline(self) -> None:
         if self._sensing.segmenter:

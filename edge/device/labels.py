@@ -1,68 +1,163 @@
-"""Learning and unlearning labels, with a record of who said what, and when."""
+"""The labels in force, and the audit trail beside them. Only this module writes either.
 
-import logging
+Every change to a label, whichever command caused it, is one `LabelEvent`: it is added to the
+exposure's audit trail and published, so a subscriber that follows the events agrees with the model.
+"""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from calibration.gas_names import same_gas
 from edge import clock
-from edge.device.durable_model import DurableModel
-from edge.errors import REFUSALS, RefusalError
+from edge.errors import RefusalError
 from edge.protocol.commands import Label, Withdraw
-from edge.protocol.messages import LabelEvent
-from edge.store.records import Past
+from edge.protocol.messages import LabelEvent, LabelRequest
+from edge.store import store as bounds
+from edge.store.records import LabelRecord, Measurement, ModelInfo
+from edge.store.store import Store
 
-log = logging.getLogger(__name__)
-
-
-def learn(model: DurableModel, label: Label, past: Past | None = None) -> None:
-    """Teach a label. A repeat changes nothing, and another gas or ppm is a correction."""
-    store, exposure_id = model.store, label.exposure_id
-    past = past or store.history.get(exposure_id)
-    if exposure_id >= store.ledger.next_exposure_id:
-        raise RefusalError(f"there has been no exposure {exposure_id} yet")
-    if past and past.classification.outcome == "fault":
-        raise RefusalError(f"exposure {exposure_id} was a fault, and cannot be learned from")
-    previous, edits = model.existing().label_of(exposure_id), store.ledger.edits
-    model.call("teach", exposure_id=exposure_id, gas=label.gas, ppm=label.ppm)
-    if store.ledger.edits == edits:
-        return
-    if previous is None:
-        store.ledger.labels += 1
-        if past and store.ledger.rig:
-            store.ledger.rig.absorb(past.conditions)
-    _record(model, label, previous, past)
+AUDIT_BOUND = 20  # events for one exposure
+ANONYMOUS = "anonymous"
 
 
-def learn_standard(model: DurableModel, label: Label, past: Past) -> None:
-    """The same for an announced gas, where nobody is waiting to hear a refusal."""
-    try:
-        learn(model, label, past)
-    except REFUSALS as refusal:
-        log.warning("the standard in exposure %d was not learned: %s", label.exposure_id, refusal)
+class Author(NamedTuple):
+    """Who changed the model, and with which command."""
+
+    cause: str
+    by: str | None = None
 
 
-def withdraw(model: DurableModel, request: Withdraw) -> None:
-    previous = model.existing().label_of(request.exposure_id)
-    said = model.store.labels.get(request.exposure_id)
-    if previous is None and said and said.action == "withdrawn":
-        return
-    model.call("withdraw", exposure_id=request.exposure_id)
-    model.store.ledger.labels -= 1
-    _record(model, request, previous, model.store.history.get(request.exposure_id))
+class Labels:
+    def __init__(self, store: Store) -> None:
+        self._store, self._table = store, store.labels
+        self.get = store.labels.get
 
+    def all(self) -> dict[int, LabelRecord]:
+        """By exposure id, in the order in which they were first labelled."""
+        return dict(sorted(self._table.after(), key=lambda item: item[1].first_revision))
 
-def _record(
-    model: DurableModel, said: Label | Withdraw, previous: str | None, past: Past | None
-) -> None:
-    gas = model.existing().label_of(said.exposure_id)
-    event = LabelEvent(
-        exposure_id=said.exposure_id,
-        time=clock.now(),
-        action="withdrawn" if gas is None else "changed" if previous else "learned",
-        gas=gas,
-        previous_gas=previous,
-        ppm=said.ppm if isinstance(said, Label) else None,
-        by=said.by or "anonymous",
-        sample_id=past.classification.sample_id if past else None,
-        model_revision=model.store.ledger.edits,
-    )
-    model.store.labels.put(event.exposure_id, event)
-    model.store.outbox.add("label", event)
+    def is_repeat(self, command: Label | Withdraw) -> bool:
+        """Whether the command has been carried out already. Refuses one whose `expect` is wrong.
+
+        A broker may deliver a command twice, and the second copy finds what the first one made. So
+        the sender's own result passes the check.
+        """
+        label = self.get(command.exposure_id)
+        audit = self._store.audit.get(command.exposure_id)
+        last = label.event if label else audit[-1] if audit else None
+        gas = label.event.gas if label else None
+        if isinstance(command, Withdraw):
+            repeat = last is not None and gas is None
+        else:
+            same_ppm = label is not None and command.ppm in (UNSET, label.event.ppm)
+            repeat = same_gas(gas, command.gas) and same_ppm
+        if command.expect is UNSET or same_gas(command.expect, gas):
+            return repeat
+        if repeat and last and last.by == (command.by or ANONYMOUS):
+            return True
+        number = command.exposure_id
+        if label:
+            raise RefusalError(f"exposure {number} is labelled {gas!r}, by {label.event.by}")
+        withdrawn = f", since {last.by} withdrew {last.previous_gas!r}" if last else ""
+        raise RefusalError(f"exposure {number} has no label{withdrawn}")
+
+    def add(
+        self,
+        number: int,
+        gas: str,
+        ppm: float | None,
+        author: Author,
+        measurement: Measurement,
+        request: LabelRequest | None,
+    ) -> None:
+        store, event = self._store, self._announce(number, None, gas, ppm, author)
+        if request and request.trace:
+            store.traces.put(number, request.trace)
+        answered = replace(request, trace=None) if request else None
+        position = event.model_revision, store.next_exposure_id
+        self._table.put(number, LabelRecord(event, measurement, *position, answered))
+        self._info.label_rows += 1
+
+    def correct(self, label: LabelRecord, gas: str, ppm: float | None, author: Author) -> None:
+        number = label.event.exposure_id
+        event = self._announce(number, label.event.gas, gas, ppm, author)
+        self._table.put(number, replace(label, event=event))
+
+    def remove(self, label: LabelRecord, author: Author) -> None:
+        number = label.event.exposure_id
+        self._announce(number, label.event.gas, None, None, author)
+        self._table.delete(number, number)
+        self._info.label_rows -= 1
+
+    def rename(self, old: str, new: str, author: Author) -> None:
+        """Each label keeps its author; the audit trail shows who renamed it."""
+        for number, label in self.all().items():
+            if label.event.gas == old:
+                self._announce(number, old, new, label.event.ppm, author)
+                self._table.put(number, replace(label, event=replace(label.event, gas=new)))
+        older = self._info.older_labels
+        if count := older.pop(old, 0):
+            older[new] = older.get(new, 0) + count
+
+    def forget(self, gas: str, author: Author) -> list[LabelRecord]:
+        """Remove a gas's labels, and return them."""
+        removed = [label for label in self.all().values() if label.event.gas == gas]
+        for label in removed:
+            self.remove(label, author)
+        self._info.older_labels.pop(gas, None)
+        return removed
+
+    def replace_all(self, labels: dict[int, LabelRecord], author: Author) -> None:
+        """Take another model's labels, whose counts are already in its `ModelInfo`."""
+        now, then = (
+            {number: (label.event.gas, label.event.ppm) for number, label in each.items()}
+            for each in (self.all(), labels)
+        )
+        for number in sorted(now.keys() | then.keys()):
+            before, after = now.get(number, (None, None)), then.get(number, (None, None))
+            if before != after:
+                self._announce(number, before[0], *after, author)
+        self._table.fill(labels.items())
+
+    def retire_all_but(self, kept: Collection[int]) -> None:
+        """The other labels have made room in the model. They stay in force, without features."""
+        retired = {number: each for number, each in self._table.after() if number not in kept}
+        info, surplus = self._info, len(retired) - bounds.HISTORY_BOUND
+        for place, (number, label) in enumerate(retired.items()):
+            if place < surplus:
+                gas = str(label.event.gas)
+                info.older_labels[gas] = info.older_labels.get(gas, 0) + 1
+                info.label_rows -= 1
+                self._table.delete(number, number)
+            elif label.measurement:
+                self._table.put(number, replace(label, measurement=None, request=None))
+
+    @property
+    def _info(self) -> ModelInfo:
+        info = self._store.ledger.model.info
+        assert info  # there are no labels without a model
+        return info
+
+    def _announce(
+        self, number: int, previous: str | None, gas: str | None, ppm: float | None, author: Author
+    ) -> LabelEvent:
+        store = self._store
+        past = store.history.get(number)
+        event = LabelEvent(
+            exposure_id=number,
+            time=clock.now(),
+            action="withdrawn" if gas is None else "changed" if previous else "learned",
+            gas=gas,
+            previous_gas=previous,
+            ppm=ppm,
+            by=author.by or ANONYMOUS,
+            sample_id=past.classification.sample_id if past else None,
+            model_revision=store.ledger.model.revision,
+            cause=author.cause,
+        )
+        store.audit.put(number, [*(store.audit.get(number) or ()), event][-AUDIT_BOUND:])
+        store.outbox.add("label", event)
+        return event

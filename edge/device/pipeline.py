@@ -2,131 +2,124 @@
 run this, on the one thread that owns the model.
 """
 
-import time
+import logging
 
-import numpy as np
+from msgspec import UNSET
 
 from calibration.gas_names import same_gas
 from calibration.learning.result import Result
 from calibration.signals import feature_sets
 from calibration.signals.exposure import Exposure, Rise
 from edge import clock
-from edge.device import labels, verdict
+from edge.device import verdict
+from edge.device.conditions import conditions_of
 from edge.device.durable_model import DurableModel
-from edge.device.rig import Conditions, Rig
-from edge.protocol.commands import Announce, Label
+from edge.device.labels import Author
+from edge.device.rig import Rig
+from edge.device.standards import Standards
+from edge.errors import REFUSALS
+from edge.protocol.commands import Label
 from edge.protocol.messages import BACKGROUND, Classification, Provisional
-from edge.store.records import Past
+from edge.store.records import Announcement
 from firmware_bridge.samples import Hello
 
-ANNOUNCEMENT_SECONDS = 3600
-STANDARDS_TO_VERIFY = 3
-STANDARDS_SCORED = 50
+log = logging.getLogger(__name__)
+
+RATE_TOLERANCE = 0.2
 
 
 class Pipeline:
     """Set `hello` to the board's, or leave it None for rows of features."""
 
     def __init__(self, model: DurableModel) -> None:
-        self.model, self.store, self.ledger = model, model.store, model.store.ledger
+        self.model, self.store = model, model.store
+        self.standards = Standards(model.store.ledger.standards)
         self.hello: Hello | None = None
-        self._sample: Announce | None = None  # what the running exposure is of
-        self._announced_at = time.monotonic()
+        self._previews = 0
 
     @property
     def channels(self) -> tuple[str, ...]:
-        described = self.hello or self.ledger.rig
+        described = self.hello or self.model.rig
         return described.channels if described else ()
 
     @property
     def mismatch(self) -> str | None:
         """Why the model cannot serve the board. One that knows no gas gives way to any board."""
-        rig = self.ledger.rig
+        rig = self.model.rig
         return rig.mismatch(self.hello) if rig and self.hello and self.model.gases else None
 
-    @property
-    def announced(self) -> Announce | None:
-        """The next sample. It lapses, or a forgotten one would teach the wrong gas."""
-        fresh = time.monotonic() - self._announced_at < ANNOUNCEMENT_SECONDS
-        return self.ledger.announced if fresh else None
-
-    def announce(self, sample: Announce) -> None:
-        self.ledger.announced, self._announced_at = sample, time.monotonic()
-
     def onset(self) -> None:
-        """An exposure has begun, and uses up the announcement."""
-        self._sample = self.announced
-        if self.ledger.announced:
-            self.ledger.announced = None
+        """An exposure has begun."""
+        if self.standards.begin_exposure():
             self.model.commit()
 
     def provisional(self, rise: Rise) -> Provisional | None:
         """The early answer, if there is a gas to name."""
-        recognizer, channels = self.model.recognizer, len(self.channels)
-        rig, so_far = self.ledger.rig, rise.so_far
-        if not recognizer or not rig or not self.model.gases or self.mismatch:
+        rig, so_far, sample = self.model.rig, rise.so_far, self.standards.running
+        if not rig or not self.model.gases or self.mismatch:
             return None
-        if verdict.mostly_broken(so_far.faults, channels):
+        if verdict.mostly_broken(so_far.faults, len(self.channels)):
             return None
         missing = verdict.unusable(rig, so_far.faults, decayed=False)
-        result = recognizer.classify(rig.features(so_far), missing=missing)
+        result = self.model.existing().classify(rig.features(so_far), missing=missing)
         if result.gas is None or same_gas(result.gas, BACKGROUND):
             return None
         return Provisional(
-            exposure_id=self.ledger.next_exposure_id,
+            exposure_id=self.store.next_exposure_id,
             time=clock.now(),
             best_guess=result.gas,
             confidence=round(result.confidence, 4),
-            sample_id=self._sample.sample_id if self._sample else None,
+            sample_id=sample.sample_id if sample else None,
         )
 
     def preview(self, exposure: Exposure) -> Classification:
-        """Classify, and neither learn nor store anything."""
-        message, _ = self._classify(exposure, Conditions.of(exposure), learn=False)
-        self.ledger.next_exposure_id += 1
-        return message
+        """Classify, and neither learn nor store anything. Previews count from 1."""
+        self._previews += 1
+        return self._classify(exposure, self._previews, learn=False)[0]
 
     def process(self, exposure: Exposure, age: float | None = None) -> Classification:
         """Classify, ask or learn, and commit. `age` is the device's, in seconds."""
-        ledger, conditions = self.ledger, Conditions.of(exposure)
+        model, learn = self.model, not self.store.ledger.modes.frozen
         self._ensure_model(exposure)
-        message, result = self._classify(exposure, conditions, not ledger.frozen, age)
-        sample, self._sample = self._sample, None
-        ledger.next_exposure_id += 1
-        ledger.exposures += 1
-        past = Past(message, conditions)
-        self.store.history.put(message.exposure_id, past)
-        self.store.outbox.add("classification", message)
+        message, result = self._classify(exposure, self.store.next_exposure_id, learn, age)
+        sample = self.standards.end_exposure()
+        self.store.add_result(message)
         if result and result.wants_label:
-            self.model.open_request(verdict.label_request(message, result, exposure, self.channels))
-        if result and sample and sample.gas:
-            self._score_standard(sample.gas, result)
-            if not ledger.frozen:
-                label = Label(
-                    exposure_id=message.exposure_id, gas=sample.gas, ppm=sample.ppm, by=sample.by
-                )
-                labels.learn_standard(self.model, label, past)
-        self.model.commit()
+            model.open_request(verdict.label_request(message, result, exposure, self.channels))
+        if sample and sample.gas:
+            if model.name_of(sample.gas):  # or the model could not have named it
+                self.standards.score(message)
+            if result and learn:
+                self._learn_standard(message.exposure_id, sample.gas, sample)
+        model.commit()
         return message
 
     def _ensure_model(self, exposure: Exposure) -> None:
-        rig = self.ledger.rig
-        if rig is None or (self.hello and rig.mismatch(self.hello) and not self.model.gases):
-            rig = (
-                Rig.describe(self.hello, [], feature_sets.DEFAULT.name)
-                if self.hello
-                else Rig.of_table(np.atleast_2d(np.asarray(exposure.row)))
-            )
-            self.model.begin(len(rig.features(exposure)), rig)
+        """A model that knows no gas is replaced by one for whatever is being measured."""
+        model, hello = self.model, self.hello
+        if model.gases:
+            return
+        rig = model.rig
+        if exposure.row is not None:
+            if rig and len(exposure.row) == model.existing().n_features:
+                return
+            rig = Rig.of_table(exposure.row[None])
+        else:
+            assert hello  # the segmenter is made from it
+            if rig and not rig.mismatch(hello):
+                return
+            rig = Rig.of_board(hello, feature_sets.DEFAULT.name)
+        model.begin(rig, len(rig.features(exposure)), Author("reset"))
+        model.commit()
 
     def _classify(
-        self, exposure: Exposure, conditions: Conditions, learn: bool, age: float | None = None
+        self, exposure: Exposure, number: int, learn: bool, age: float | None = None
     ) -> tuple[Classification, Result | None]:
-        ledger, sample, recognizer = self.ledger, self._sample, self.model.existing()
-        assert ledger.rig is not None  # it comes and goes with the recognizer
-        faults = ledger.rig.abnormal(exposure.faults)
+        model, rig, sample = self.model, self.model.rig, self.standards.running
+        assert rig  # it comes and goes with the recognizer
+        faults = model.taught.abnormal(exposure.faults)
         message = Classification(
-            exposure_id=ledger.next_exposure_id,
+            exposure_id=number,
             time=clock.now(),
             clock_synchronised=clock.synchronised(),
             outcome="fault",
@@ -136,7 +129,7 @@ class Pipeline:
             humidity=exposure.humidity,
             sample_id=sample.sample_id if sample else None,
             known_gas=sample.gas if sample else None,
-            model_revision=ledger.edits,
+            model_revision=model.revision,
         )
         if self.mismatch:
             message.flags.append("wrong_array")
@@ -144,31 +137,27 @@ class Pipeline:
         if outcome := verdict.screen(exposure, faults):
             message.outcome = outcome
             return message, None
-        message.flags += ledger.rig.flags(self.hello, conditions)
-        if ledger.standards_to_pass:
+        conditions = conditions_of(exposure)
+        message.flags += model.taught.flags(conditions)
+        if (
+            self.hello
+            and rig.rate_hz
+            and abs(self.hello.rate_hz / rig.rate_hz - 1) > RATE_TOLERANCE
+        ):
+            message.flags.append("rate_changed")
+        if not self.standards.verified:
             message.flags.append("unverified")
-        decayed = "never_ended" not in exposure.flags
-        missing = verdict.unusable(ledger.rig, faults, decayed)
+        missing = verdict.unusable(rig, faults, decayed="never_ended" not in exposure.flags)
         if learn:
-            result = self.model.call(
-                "observe",
-                x=ledger.rig.features(exposure),
-                time=age,
-                exposure_id=message.exposure_id,
-                missing=missing,
-                ask=message.known_gas is None,
-            )
+            result = model.observe(message, rig.features(exposure), missing, conditions, age)
         else:
-            result = recognizer.classify(ledger.rig.features(exposure), missing=missing)
+            result = model.existing().classify(rig.features(exposure), missing=missing)
         verdict.conclude(message, result)
         return message, result
 
-    def _score_standard(self, gas: str, result: Result) -> None:
-        if result.best_guess is None or not self.model.knows(gas):
-            return  # the model could not have known it
-        ledger, passed = self.ledger, same_gas(result.best_guess, gas)
-        ledger.standards = [*ledger.standards, passed][-STANDARDS_SCORED:]
-        if ledger.standards_to_pass:
-            ledger.standards_to_pass = (
-                ledger.standards_to_pass - 1 if passed else STANDARDS_TO_VERIFY
-            )
+    def _learn_standard(self, number: int, gas: str, sample: Announcement) -> None:
+        label = Label(exposure_id=number, gas=gas, ppm=sample.ppm or UNSET, by=sample.by)
+        try:
+            self.model.label(label, cause="standard")
+        except REFUSALS as refusal:  # the model has filled up with gases since the announcement
+            log.warning("the standard in exposure %d was not learned: %s", number, refusal)

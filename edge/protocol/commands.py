@@ -1,9 +1,14 @@
-"""What a device accepts on `enose/<id>/request/<name>`, and the limits on it."""
+"""What a device accepts on `enose/<id>/request/<name>`, and the limits on it.
 
-import sys
+Decoding a command validates all of it, so nothing later has a reason to refuse one of its values.
+"""
+
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from calibration.gas_names import checked_name
+from edge.errors import RefusalError
 
 MAX_BYTES = 4096
 PER_SECOND = 50
@@ -12,15 +17,23 @@ BURST = 1000
 ExposureId = Annotated[int, Meta(ge=0, le=2**53)]
 PRINTABLE = r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])"
 Name = Annotated[str, Meta(max_length=64, pattern=PRINTABLE)]
-Ppm = Annotated[float, Meta(gt=0, le=sys.float_info.max)]
+Ppm = Annotated[float, Meta(gt=0, le=1e100)]
 Transaction = Annotated[str, Meta(max_length=128)] | int | None
+# The gas that the sender believes the exposure is labelled as. Left out, there is no check.
+Expectation = Name | UnsetType | None
+GAS_FIELDS = ("gas", "to", "into", "expect")
 
 
 class Command(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    """Any request may say who sends it, and carry a `transaction` that the response echoes."""
+    """Any command may say who sends it, and carry a `transaction` that the response echoes."""
 
     by: Name | None = None
     transaction: Transaction = None
+
+    def __post_init__(self) -> None:
+        for field in GAS_FIELDS:
+            if isinstance(name := getattr(self, field, None), str):
+                setattr(self, field, checked_name(name))
 
 
 class Label(Command, kw_only=True):
@@ -28,13 +41,15 @@ class Label(Command, kw_only=True):
 
     exposure_id: ExposureId
     gas: Name
-    ppm: Ppm | None = None
+    ppm: Ppm | UnsetType | None = UNSET  # null removes it; left out, the same gas keeps it
+    expect: Expectation = UNSET
 
 
 class Withdraw(Command, kw_only=True):
     """Take a label back, and remove its effect on the model."""
 
     exposure_id: ExposureId
+    expect: Expectation = UNSET
 
 
 class Skip(Command, kw_only=True):
@@ -56,6 +71,15 @@ class Announce(Command, kw_only=True):
     sample_id: Name
     gas: Name | None = None
     ppm: Ppm | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ppm and not self.gas:
+            raise RefusalError("ppm needs the gas that it is the concentration of")
+
+
+class Cancel(Command):
+    """Cancel the announcement of the next sample, or else of the one being measured."""
 
 
 class Start(Command):
@@ -93,6 +117,13 @@ class Rename(Command, kw_only=True):
     to: Name
 
 
+class Merge(Command, kw_only=True):
+    """Make every example of one gas an example of another, keeping a checkpoint."""
+
+    gas: Name
+    into: Name
+
+
 class Forget(Command, kw_only=True):
     """Remove a gas and all that was learned of it, keeping a checkpoint."""
 
@@ -128,6 +159,6 @@ COMMANDS: dict[str, type[Command]] = {
 
 
 def explain(error: Exception) -> str:
-    """A decoder's complaint about a request, in plain words."""
+    """A decoder's complaint about a command, in plain words."""
     plain = "that is not blank and has no control characters"
     return str(error).replace(f"matching regex {PRINTABLE!r}", plain).replace("`$.", "`")

@@ -17,7 +17,8 @@ OUTCOMES = ["identified", "unknown_gas", "no_response", "fault", "untrained"]
 # request arrives still labels the exposure that the person saw.
 ANSWER = (
     "{% set exposure, gas = value[1:].split(': ', 1) %}"
-    "{{ {'exposure_id': exposure | int, 'gas': gas, 'by': 'home-assistant'} | to_json }}"
+    "{{ {'exposure_id': exposure | int, 'gas': gas, 'expect': none, 'by': 'home-assistant'}"
+    " | to_json }}"
 )
 
 

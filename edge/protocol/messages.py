@@ -83,6 +83,7 @@ class LabelEvent(Struct, kw_only=True):
     by: str
     sample_id: str | None = None
     model_revision: int
+    cause: str = "label"  # the command that did it, or "standard" or "calibrate"
 
 
 class Live(Struct, kw_only=True):
@@ -130,10 +131,11 @@ class Status(Struct, kw_only=True):
 
 
 class HistoryEntry(Struct):
-    """A past result, with the last thing that a person said of it."""
+    """A past result, with its label in force, and every change to that label, oldest first."""
 
     classification: Classification
     label: LabelEvent | None
+    audit: list[LabelEvent] = []
 
 
 class Response(Struct, kw_only=True):

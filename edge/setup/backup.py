@@ -1,14 +1,15 @@
 """Backups of a state folder, and its history as a table."""
 
 import csv
+import re
 from pathlib import Path
 
-from edge.device.durable_model import DurableModel
 from edge.errors import RefusalError
+from edge.protocol.messages import LabelEvent
 from edge.store.database import DamageError
 from edge.store.folder import owning, viewing
+from edge.store.reading import reading
 from edge.store.records import Ledger
-from edge.store.store import reading
 
 RESULT_COLUMNS = (
     "exposure_id",
@@ -23,6 +24,9 @@ RESULT_COLUMNS = (
     "humidity",
 )
 LABEL_COLUMNS = {"label": "gas", "label_ppm": "ppm", "label_by": "by", "label_time": "time"}
+# Where a spreadsheet would start a formula. One that splits on semicolons or tabs makes a cell of
+# what follows them, whatever the quoting.
+FORMULA = re.compile(r"""(?:^|[;\t])(?=[\s"]*[-=+@])""")
 
 
 def export_backup(state_dir: Path, path: Path) -> Ledger:
@@ -35,13 +39,14 @@ def export_backup(state_dir: Path, path: Path) -> Ledger:
 def export_history(state_dir: Path, path: Path) -> int:
     """Write every kept result with its label, oldest first, and return how many there are."""
     with viewing(state_dir) as store, path.open("w", encoding="utf-8-sig", newline="") as file:
-        table, labels, count = csv.writer(file), dict(store.labels.after()), 0
-        table.writerow([*RESULT_COLUMNS, "flags", *LABEL_COLUMNS])
-        for exposure_id, past in store.history.after():
-            result, label = past.classification, labels.get(exposure_id)
+        table, count = csv.writer(file), 0
+        table.writerow([*RESULT_COLUMNS, "flags", *LABEL_COLUMNS, "label_audit"])
+        for _, past in store.history.after():
+            result, entry = past.classification, store.history_entry(past.classification)
             row = [getattr(result, name) for name in RESULT_COLUMNS]
             row += [" ".join(result.flags)]
-            row += [getattr(label, name, None) for name in LABEL_COLUMNS.values()]
+            row += [getattr(entry.label, name, None) for name in LABEL_COLUMNS.values()]
+            row += [" | ".join(map(_describe, entry.audit))]
             table.writerow(map(_cell, row))
             count += 1
         return count
@@ -55,29 +60,23 @@ def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
         except DamageError as damage:
             raise RefusalError(f"{path} is not a whole enose backup ({damage})") from damage
         with owning(state_dir) as store:
-            old = store.ledger
-            if DurableModel(store).gases and not replace:
+            info = store.ledger.model.info
+            if info and (info.calibration_rows or info.label_rows) and not replace:
                 raise RefusalError(
                     f"{state_dir} has a model already; pass --replace to replace it, "
                     "which keeps the present state there as a backup"
                 )
-            if old.rig:
-                store.save_as(state_dir / f"replaced-{old.commits}.db")
-            store.take_model(backup)
-            for ours, theirs in zip(store.record_tables, backup.record_tables, strict=True):
-                if ours is not store.outbox.table:
-                    ours.delete()
-                    ours.copy_from(theirs)
-            ledger = store.ledger
-            ledger.commits, ledger.edits = old.commits, max(old.edits, ledger.edits) + 1
-            ledger.announced = None
-            store.skip_ids(old.next_exposure_id)
+            if info:
+                store.save_as(state_dir / f"replaced-{store.ledger.progress.commits}.db")
+            store.take_backup(backup)
             store.commit()
             store.ensure_saved()
-            return ledger
+            return store.ledger
+
+
+def _describe(event: LabelEvent) -> str:
+    return f"{event.time:%Y-%m-%d %H:%M:%S} {event.by} {event.cause}: {event.gas or 'no label'}"
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet takes text that starts with one of these signs for a formula."""
-    formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if formula else value
+    return FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value

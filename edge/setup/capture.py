@@ -15,14 +15,14 @@ import numpy as np
 from calibration.gas_names import checked_name
 from calibration.signals.baseline import WINDOW_SECONDS
 from calibration.signals.exposure import Exposure
+from edge.daemon.sources import Source
 from edge.device.sensing import Event, Sensing
 from edge.errors import RefusalError
-from firmware_bridge.link import SerialLink
 from firmware_bridge.recording import write_recording
 from firmware_bridge.samples import Block, Hello, Phase, join
 
 KEPT_SAMPLES = 16  # beyond the baseline's window, since an onset is noticed late
-PATIENCE_SECONDS = 30.0
+TIMEOUT_SECONDS = 30.0
 
 
 class Recorder:
@@ -32,12 +32,12 @@ class Recorder:
         self._sensing = sensing
         self._blocks: deque[Block] = deque()
 
-    def listen(self, link: SerialLink) -> Iterator[Event]:
+    def listen(self, source: Source, port: str) -> Iterator[Event]:
         """The board's events. An exposure can be `cut` until the next event is asked for."""
         heard = time.monotonic()
         while True:
-            data, now = link.read(), time.monotonic()
-            for event in self._sensing.feed(data, now):
+            reading, now = source.read(), time.monotonic()
+            for event in self._sensing.feed(reading.items):
                 if isinstance(event, Hello):
                     self._blocks.clear()
                 elif isinstance(event, Block):
@@ -45,12 +45,10 @@ class Recorder:
                     heard = now
                 yield event
             self._forget()
-            if reply := self._sensing.decoder.reply(now):
-                link.write(reply)
             hello = self._sensing.hello
-            if now - heard > max(PATIENCE_SECONDS, 5 / hello.rate_hz if hello else 0):
-                cause = self._sensing.decoder.problem or "no readings came"
-                raise RefusalError(f"{link.port}: {cause}; check it with `enose doctor`")
+            if now - heard > max(TIMEOUT_SECONDS, 5 / hello.rate_hz if hello else 0):
+                cause = reading.problem or "no readings came"
+                raise RefusalError(f"{port}: {cause}; check it with `enose doctor`")
 
     def cut(self, exposure: Exposure) -> tuple[Hello, Block]:
         hello, block = self._sensing.hello, join(self._blocks)

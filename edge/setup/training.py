@@ -20,6 +20,7 @@ from calibration.sources.table import read_table
 from calibration.sources.uci import read_uci
 from edge.config import Config
 from edge.device import verdict
+from edge.device.conditions import TaughtConditions, conditions_of
 from edge.device.rig import Rig
 from edge.errors import RefusalError
 from edge.setup.recordings import NO_EXPOSURE, exposures_in, recordings_in
@@ -74,7 +75,7 @@ class TrainingSet:
     def rig(self) -> Rig:
         if self.hello is None:
             return Rig.of_table(self.rows.features, self.columns)
-        rig = Rig.describe(self.hello, self.exposures, self.feature_set)
+        rig = Rig.of_board(self.hello, self.feature_set)
         return msgspec.structs.replace(rig, columns=self.columns)
 
     def add_table(self, path: Path) -> None:
@@ -88,7 +89,7 @@ class TrainingSet:
         order = self.hello.channels if self.hello else ()
         hello, found = exposures_in(path, self.config.wire, self.config.signal, order)
         self.hello = self.hello or hello
-        rig = Rig.describe(self.hello, [], self.feature_set)
+        rig = Rig.of_board(self.hello, self.feature_set)
         if mismatch := rig.mismatch(hello):
             raise RefusalError(f"{path} differs from the recordings before it: {mismatch}")
         reasons = [why_unusable(exposure) for exposure in found]
@@ -112,10 +113,11 @@ class TrainingSet:
         if all(len(exposure.trace) for exposure in self.exposures):
             baselines = np.array([exposure.baseline for exposure in self.exposures])
             control = cross_validate(Rows(baselines, rows.gases, rows.ppm), groups, train).accuracy
+        taught = TaughtConditions(map(conditions_of, self.exposures))
         faults = Counter(
             f"{rig.channels[channel]} {fault}"
             for exposure in self.exposures
-            for channel, fault in rig.abnormal(exposure.faults).items()
+            for channel, fault in taught.abnormal(exposure.faults).items()
         )
         return Report(
             exposures=len(rows),

@@ -1,22 +1,17 @@
-"""SQLite as a set of checksummed tables of typed records.
+"""A SQLite connection that works on through trouble with its file.
 
-SQLite notices damage to its own structure but not to the data, so each row carries a CRC.
-Writes are held until `commit`, which makes them one synced transaction. When the disk takes no
-more, the database moves into memory and works on; `attach` moves it back.
+Writes are held until `commit`, which makes them one synced transaction. When the file takes no
+more, is locked by another process or has been removed, the database moves into memory and works on;
+`attach` moves it back.
 """
 
+import os
 import sqlite3
-import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Generic, TypeVar
 
-from msgspec import msgpack
-
-T = TypeVar("T")
-
-LAST_KEY = 2**63 - 1
+LOCK_SECONDS = 0.2  # the longest that a write waits for another process's lock
 DISK_TROUBLE = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -43,11 +38,47 @@ def is_disk_trouble(error: Exception) -> bool:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF in DISK_TROUBLE
 
 
-def connect(path: Path | None = None, mode: str = "ro") -> sqlite3.Connection:
+def connect(path: Path | None = None, mode: str = "ro", timeout: float = 5.0) -> sqlite3.Connection:
     """Open a file, or with no path a database in memory."""
     uri = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
     # One thread uses it at a time, though not always the one that opened it.
-    return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def copy_to_file(connection: sqlite3.Connection, path: Path) -> None:
+    """Write a copy that, even after a power cut, is either whole or absent."""
+    draft = path.with_name(f"{path.name}.draft")
+    draft.unlink(missing_ok=True)
+    try:
+        with closing(connect(draft, "rwc")) as copy:
+            _copy(connection, copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        sync(draft)
+        draft.replace(path)
+    except sqlite3.Error as error:
+        raise OSError(f"cannot write {path}: {error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def as_damage() -> Iterator[None]:
+    """Turn SQLite's complaints about what it reads into a `DamageError`."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        if is_disk_trouble(error):
+            raise OSError(f"cannot read the store: {error}") from error
+        raise DamageError(f"SQLite says: {error}") from error
 
 
 class Database:
@@ -56,7 +87,13 @@ class Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
         self.trouble: str | None = None  # why commits are not reaching the disk
+        self.latest: dict[str, tuple[int, object]] = {}  # each table's newest uncommitted record
         self._writes: list[tuple[str, tuple[object, ...]]] = []
+        self._files: dict[Path, int | None] = {}  # that it writes to, with their inodes
+
+    @property
+    def format(self) -> int:
+        return int(self.connection.execute("PRAGMA user_version").fetchone()[0])
 
     def write(self, statement: str, *values: object) -> None:
         self._writes.append((statement, values))
@@ -67,27 +104,48 @@ class Database:
         except sqlite3.OperationalError as error:
             if not is_disk_trouble(error):
                 raise
-            self._detach(error)
+            self.detach(str(error))
             self._apply()
         self._writes.clear()
+        self.latest.clear()
+        self.check_files()
+
+    def check_files(self) -> None:
+        """A removed file still takes writes without complaint, and they are lost at exit."""
+        if any(_inode(path) != inode for path, inode in self._files.items()):
+            self.detach("the store's file has been removed")
 
     def attach(self, path: Path) -> None:
         """Write to the file from now on. After trouble, first bring it up to date."""
+        log = path.with_name(f"{path.name}-wal")
         try:
-            disk = connect(path, "rw")
+            if self.trouble and not path.exists():
+                log.unlink(missing_ok=True)
+                copy_to_file(self.connection, path)
+            disk = connect(path, "rw", LOCK_SECONDS)
             try:
                 disk.executescript(DISK_SETTINGS)
                 if self.trouble:
-                    self.connection.backup(disk)
+                    _copy(self.connection, disk)
+                disk.execute("SELECT 1 FROM sqlite_schema").fetchall()  # which opens the log
             except sqlite3.Error:
                 disk.close()
                 raise
-        except sqlite3.OperationalError as error:
-            if not self.trouble:
-                self._detach(error)
+        except (sqlite3.OperationalError, OSError) as error:
+            self.detach(str(error))
         else:
             self.connection.close()
             self.connection, self.trouble = disk, None
+            self._files = {file: _inode(file) for file in (path, log)}
+
+    def detach(self, cause: str, source: "Database | None" = None) -> None:
+        """Work from memory, on a copy of this database or of `source`."""
+        if not self.trouble:
+            memory = connect()
+            with closing(self.connection):
+                _copy((source or self).connection, memory)
+            self.connection, self._files = memory, {}
+        self.trouble = cause
 
     def close(self) -> None:
         # Without its log the file is whole on its own, and opens on a read-only disk.
@@ -101,74 +159,19 @@ class Database:
             for statement, values in self._writes:
                 self.connection.execute(statement, values)
 
-    def _detach(self, cause: sqlite3.Error) -> None:
-        memory = connect()
-        with closing(self.connection):
-            self.connection.backup(memory)
-        self.connection, self.trouble = memory, str(cause)
+
+def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    """In one transaction. Left to itself, `backup` would wait for a locked file for ever."""
+
+    def refuse_to_wait(status: int, _remaining: int, _total: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise sqlite3.OperationalError("database is locked")
+
+    source.backup(target, progress=refuse_to_wait)
 
 
-class Table(Generic[T]):
-    """Records of one type under integer keys. Reads see only what has been committed."""
-
-    def __init__(self, database: Database, name: str, kind: type[T]) -> None:
-        self.name, self._database = name, database
-        self._decoder = msgpack.Decoder(kind)
-
-    def create(self) -> None:
-        self._database.write(f"CREATE TABLE {self.name} (key INTEGER PRIMARY KEY, crc, body)")
-
-    def put(self, key: int, record: T) -> None:
-        self._put(key, msgpack.encode(record))
-
-    def delete(self, first: int = 0, last: int = LAST_KEY) -> None:
-        self._database.write(f"DELETE FROM {self.name} WHERE key BETWEEN ? AND ?", first, last)
-
-    def get(self, key: int) -> T | None:
-        return next((self._decoder.decode(body) for _, body in self._rows("key = ?", key)), None)
-
-    def after(self, key: int = -1, limit: int = -1) -> Iterator[tuple[int, T]]:
-        """Records from the oldest on."""
-        rows = self._rows("key > ? ORDER BY key LIMIT ?", key, limit)
-        return ((found, self._decoder.decode(body)) for found, body in rows)
-
-    def before(self, key: int, limit: int) -> list[T]:
-        """Records from the newest back."""
-        rows = self._rows("key < ? ORDER BY key DESC LIMIT ?", key, limit)
-        return [self._decoder.decode(body) for _, body in rows]
-
-    def ids(self) -> list[int]:
-        query = f"SELECT key FROM {self.name} ORDER BY key"
-        return [key for (key,) in self._database.connection.execute(query)]
-
-    def trim(self, keep: int) -> None:
-        """Delete all but the newest records."""
-        newest = f"SELECT key FROM {self.name} ORDER BY key DESC LIMIT 1 OFFSET ?"
-        self._database.write(f"DELETE FROM {self.name} WHERE key <= ({newest})", keep)
-
-    def verify(self) -> int:
-        """Check every row, and count them."""
-        return sum(1 for _ in self._rows("TRUE"))
-
-    def copy_from(self, other: "Table[T]", *, salvage: bool = False) -> None:
-        """Take the other's rows, or with `salvage` as many of them as can still be read."""
-        with suppress(*((sqlite3.DatabaseError, UnicodeDecodeError) if salvage else ())):
-            for key, body in other._rows("TRUE", skip_damaged=salvage):
-                self._put(key, body)
-
-    def _put(self, key: int, body: bytes) -> None:
-        statement = f"REPLACE INTO {self.name} VALUES (?, ?, ?)"
-        self._database.write(statement, key, self._checksum(key, body), body)
-
-    def _rows(
-        self, condition: str, *values: int, skip_damaged: bool = False
-    ) -> Iterator[tuple[int, bytes]]:
-        query = f"SELECT key, crc, body FROM {self.name} WHERE {condition}"
-        for key, crc, body in self._database.connection.execute(query, values):
-            if isinstance(body, bytes) and crc == self._checksum(key, body):
-                yield key, body
-            elif not skip_damaged:
-                raise DamageError(f"a record in its {self.name} table has changed")
-
-    def _checksum(self, key: int, body: bytes) -> int:
-        return zlib.crc32(body, zlib.crc32(f"{self.name}{key}".encode()))
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None

@@ -5,13 +5,15 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.errors import RefusalError
-from edge.store.database import DamageError, connect
+from edge.store.database import DamageError, connect, copy_to_file
+from edge.store.reading import reading
+from edge.store.records import FORMAT
 from edge.store.recovery import recover
-from edge.store.store import Store, reading
+from edge.store.store import Store
 from edge.store.tally import read_tally, write_tally
 
 log = logging.getLogger(__name__)
@@ -21,34 +23,87 @@ COPY_SECONDS = 86_400
 RETRY_SECONDS = 5
 
 
+class FolderLock:
+    """Keeps other enose processes out of a folder, which it makes if need be."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.descriptor = self._acquire()
+
+    def renew(self) -> bool:
+        """Make and lock the folder again if it has been removed. Returns whether it had been."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(self.descriptor), self.folder.stat()):
+                return False
+        if (self.folder / STORE).exists():
+            raise RefusalError(f"{self.folder} now holds another store")
+        old, self.descriptor = self.descriptor, self._acquire()
+        os.close(old)
+        return True
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+    def _acquire(self) -> int:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise RefusalError(
+                f"{self.folder} is in use by another enose process; "
+                "stop it, or use another --state-dir"
+            ) from None
+        return descriptor
+
+
 class FolderStore(Store):
     """The store of a state folder that this process has locked."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path, self._good_copy, self._tally = (folder / n for n in (STORE, GOOD_COPY, TALLY))
+    def __init__(self, lock: FolderLock) -> None:
+        self._lock = lock
+        names = STORE, GOOD_COPY, TALLY
+        self.path, self._good_copy, self._tally = (lock.folder / name for name in names)
         self.recovery: str | None = None  # what was lost, if the store was found damaged
+        self._old_format: int | None = None  # of the file, until it has been backed up
+        self._skipped_ids = False  # since the tally could last be written
         if not (self.path.exists() or self._good_copy.exists()):
             self._tally.unlink(missing_ok=True)
             with Store.in_memory() as empty:
                 empty.save_as(self.path)
         try:
-            ledger = self._verified().ledger
+            self._open()
         except DamageError as damage:
-            self.recovery = recover(
-                self.path, self._good_copy, read_tally(self._tally), str(damage)
-            )
-            ledger = self._verified().ledger
-        super().__init__(connect(self.path))
-        self.ledger = ledger
-        self.database.attach(self.path)
+            tally = read_tally(self._tally)
+            self.recovery = recover(self.path, self._good_copy, tally, str(damage))
+            self._open()
+        self._attach()
+        self.add_new_tables()
+        self.commit()
         self.outbox.load()
-        self._note_progress()
         self._copied_at = self._retried_at = time.monotonic()
         self.refresh_good_copy()
 
+    def __exit__(self, *exception: object) -> None:
+        if exception[0] is None:
+            self.database.check_files()
+            if self.database.trouble:
+                self._attach()
+            self.refresh_good_copy()
+        super().__exit__()
+
     def commit(self) -> None:
         super().commit()
-        self._note_progress()
+        try:
+            write_tally(TALLY, self._lock.descriptor, self.ledger)
+        except OSError:
+            # A later start will not know how far the ids got, so take ones that it cannot reach.
+            if self.database.trouble and not self._skipped_ids:
+                self._skipped_ids = True
+                self.skip_ids()
+        else:
+            self._skipped_ids = False
 
     def ensure_saved(self) -> None:
         """For a command that ends now, and so cannot wait for a troubled disk."""
@@ -57,66 +112,69 @@ class FolderStore(Store):
 
     def maintain(self, now: float) -> None:
         """Call often, with the monotonic time: tries a troubled disk again, renews the copy."""
+        self.database.check_files()
         if self.database.trouble and now - self._retried_at >= RETRY_SECONDS:
             self._retried_at = now
-            self.database.attach(self.path)
+            self._attach()
         if now - self._copied_at >= COPY_SECONDS:
             self._copied_at = now
             self.refresh_good_copy()
 
     def refresh_good_copy(self) -> None:
-        """Copy the model and its labels, if people have changed them since the last copy."""
+        """Copy the model's facts, if people have changed them since the last copy."""
+        if self.database.trouble:
+            return
         with suppress(OSError, RefusalError), reading(self._good_copy) as old:
             old.verify()
-            if old.ledger.edits == self.ledger.edits:
+            if old.ledger.model.revision == self.ledger.model.revision:
                 return
         with Store.in_memory() as copy:
-            copy.take_model(self)
-            copy.labels.copy_from(self.labels)
+            copy.take_model(self, cache=False)
+            copy.audit.copy_from(self.audit)
             copy.commit()
             try:
                 copy.save_as(self._good_copy)
             except OSError as error:
                 log.warning("the last good copy was not renewed: %s", error)
 
-    def _verified(self) -> Store:
+    def _open(self) -> None:
+        """Verify the file. One of an older format is worked on in memory until `_attach`."""
         if not self.path.exists():
             raise DamageError("it is missing")
-        with reading(self.path) as store:
-            store.verify()
-        if store.ledger.commits < read_tally(self._tally).commits:
-            raise DamageError("its newest transactions are missing")
-        return store
+        with reading(self.path) as found:
+            found.verify()
+            if found.ledger.progress.commits < read_tally(self._tally).commits:
+                raise DamageError("its newest transactions are missing")
+            super().__init__(connect(self.path))
+            self.ledger = found.ledger
+            if (version := self.database.format) < FORMAT:
+                self._old_format = version
+                self.database.detach("it has yet to be upgraded", found.database)
 
-    def _note_progress(self) -> None:
+    def _attach(self) -> None:
+        """Write to the file from now on, unless there is trouble with it."""
         try:
-            write_tally(self._tally, self.ledger)
-        except OSError:
-            # A later start will not know how far the ids got, so take ones that it cannot reach.
-            if self.database.trouble:
-                ledger = self.ledger
-                ledger.next_exposure_id = max(ledger.next_exposure_id, int(time.time()))
+            removed = self._lock.renew()
+            if self._old_format and self.path.exists():
+                backup = self.path.with_name(f"format-{self._old_format}.db")
+                with closing(connect(self.path)) as old:
+                    copy_to_file(old, backup)
+                log.info("upgrading the store to format %d; the old one is %s", FORMAT, backup)
+            self._old_format = None
+        except (OSError, RefusalError) as error:
+            self.database.detach(str(error))
+            return
+        self.database.attach(self.path)
+        if removed:
+            log.warning("%s had been removed, and is written again", self._lock.folder)
+            self.refresh_good_copy()
 
 
 @contextmanager
 def owning(folder: Path) -> Iterator[FolderStore]:
     """Lock the folder, making it if need be, and open its store for writing."""
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise RefusalError(
-                f"{folder} is in use by another enose process; stop it, or use another --state-dir"
-            ) from None
-        with FolderStore(folder) as store:
-            yield store
-            if store.database.trouble:
-                store.database.attach(store.path)
-            store.refresh_good_copy()
-    finally:
-        os.close(lock)
+    with closing(FolderLock(folder)) as lock, FolderStore(lock) as store:
+        yield store
 
 
 @contextmanager
@@ -132,6 +190,6 @@ def viewing(folder: Path) -> Iterator[Store]:
             raise DamageError(
                 f"the store in {folder} is damaged ({damage}); `enose run` recovers what it can"
             ) from damage
-        if store.ledger.commits < tally.commits:
+        if store.ledger.progress.commits < tally.commits:
             log.warning("the store in %s lacks changes that have not reached the disk", folder)
         yield store

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from edge.store.database import Table
 from edge.store.records import Outgoing
+from edge.store.table import Table
 
 OUTBOX_BOUND = 20_000
 

@@ -1,18 +1,22 @@
-"""The stored records. These types are the store's format: a field may be added with a default,
-and any other change needs a new `FORMAT` and a migration.
+"""The stored records, which are the store's format.
+
+They hold facts: what was measured, what was published, and who labelled what. The learner's own
+state is only a `Cache`, so a later learner can open the same store.
+
+A field with a default, a ledger section or a table may be added freely. Any other change needs a
+new `FORMAT` and a migration.
 """
 
-from typing import Literal, Self
+from datetime import datetime
+from typing import Any, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from edge.device.rig import Conditions, Rig
-from edge.protocol.commands import Announce
-from edge.protocol.messages import Classification
+from edge.protocol.messages import Classification, LabelEvent, LabelRequest
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Array(Struct, array_like=True):
@@ -26,32 +30,100 @@ class Array(Struct, array_like=True):
     def of(cls, array: NDArray[np.generic]) -> Self:
         return cls(array.dtype.str, array.shape, array.ravel().view(np.uint8).data)
 
-    def to_numpy(self) -> NDArray[np.generic]:
+    def to_numpy(self) -> NDArray[Any]:
         return np.frombuffer(self.data, self.dtype).reshape(self.shape).copy()
 
 
-Snapshot = dict[str, Array]
-Method = Literal["observe", "teach", "withdraw", "skip", "rename", "forget", "refill_budget"]
+class Conditions(Struct, omit_defaults=True):
+    """The circumstances of one exposure."""
+
+    quantities: dict[str, float] = {}  # temperature, humidity, sample_seconds, purge_seconds
+    saturated: list[int] = []  # channels
+    polarity: tuple[int, ...] = ()  # for each channel: +1 if it rose, -1 if it fell
 
 
-class Call(Struct, array_like=True):
-    """One call that changed the `Recognizer` after its snapshot."""
+class ConditionSummary(Struct):
+    """The conditions of many exposures."""
 
-    method: Method
-    values: dict[str, str | int | float | bool | None]
-    arrays: dict[str, Array]
+    count: int = 0
+    ranges: dict[str, tuple[float, float]] = {}  # of each quantity
+    saturations: dict[int, int] = {}  # channel -> exposures in which it was saturated
+    polarity_votes: dict[int, int] = {}  # channel -> times that it rose, less times that it fell
 
 
-class Checkpoint(Struct):
-    snapshot: Snapshot | None
-    rig: Rig | None
+class RigRecord(Struct):
+    """The array that a model is for, and how its exposures become features."""
+
+    channels: tuple[str, ...]
+    units: str = ""
+    rate_hz: float | None = None
+    columns: tuple[str, ...] = ()  # the features' names, if it was calibrated on a table
+    feature_set: str = "transients"
+
+
+class Measurement(Struct, omit_defaults=True):
+    """An exposure as a learner needs it."""
+
+    features: Array  # with the estimate made at the time in place of any that were missing
+    missing: list[int] = []  # indices into `features`
+    time: datetime | None = None
+    conditions: Conditions = field(default_factory=Conditions)
+    age: float | None = None  # the device's, in seconds
+    guess: str | None = None  # the model's best guess
+    announced: bool = False  # it was a standard, so no label was to be requested
+
+
+class CalibrationRow(Struct):
+    measurement: Measurement
+    gas: str
+    ppm: float | None = None
+
+
+class LabelRecord(Struct):
+    """A label in force."""
+
+    event: LabelEvent  # that set it, with the gas under its present name
+    measurement: Measurement | None  # None once it has made room for newer examples
+    first_revision: int = 0  # of the model when it was first labelled, which orders the examples
+    next_exposure_id: int = 0  # at that moment
+    request: LabelRequest | None = None  # that it answered, less the trace
+
+
+class ModelInfo(Struct):
+    """What a model is, apart from its examples."""
+
+    rig: RigRecord
+    n_features: int
+    options: dict[str, Any]
+    calibration_rows: int = 0
+    label_rows: int = 0
+    older_labels: dict[str, int] = {}  # by gas: labels too old to have a record
+    # Format 1 kept only a summary of the calibration set's conditions.
+    earlier_conditions: ConditionSummary = field(default_factory=ConditionSummary)
+
+
+class Cache(Struct):
+    """`Recognizer.state()`, and the point in the facts at which it was taken."""
+
+    state: dict[str, Array]
+    next_exposure_id: int
+    revision: int
+
+
+class ModelCopy(Struct):
+    """A whole model, as a checkpoint keeps it."""
+
+    info: ModelInfo
+    calibration: list[CalibrationRow]
+    labels: dict[int, LabelRecord] = {}
+    requests: list[tuple[LabelRequest, Measurement]] = []
+    cache: Cache | None = None
 
 
 class Past(Struct):
-    """A result, and the conditions that a label for it would add to the taught range."""
+    """A row of the history."""
 
     classification: Classification
-    conditions: Conditions
 
 
 class Outgoing(Struct, array_like=True):
@@ -59,22 +131,64 @@ class Outgoing(Struct, array_like=True):
     payload: bytes
 
 
-class Ledger(Struct):
-    """The device's counts and modes, rewritten by every transaction."""
+class Progress(Struct):
+    """Written by `Store`."""
 
     commits: int = 0
     next_exposure_id: int = 1
     exposures: int = 0
-    labels: int = 0
-    edits: int = 0  # changes to the model that people made, labels among them
-    calls: int = 0  # the length of the journal
     outbox_dropped: int = 0
-    rig: Rig | None = None
-    checkpoints: dict[str, int] = {}  # name -> key, oldest first
+    tables: list[str] = []  # that the file has, so that a lost table is told from a new one
+
+
+class ModelSection(Struct):
+    """Written by `DurableModel`, and its label counts by `Labels`."""
+
+    info: ModelInfo | None = None  # None until it is calibrated or has seen an exposure
+    revision: int = 0  # rises whenever a person changes the model
+
+    @property
+    def labels(self) -> int:
+        return self.info.label_rows + sum(self.info.older_labels.values()) if self.info else 0
+
+
+class Modes(Struct):
+    """Written by `Handlers`."""
+
     paused: bool = False
     frozen: bool = False
-    standards_to_pass: int = 0  # results are unverified until this is 0
-    standards: list[bool] = []  # whether each recent standard was identified
-    announced: Announce | None = None
-    age: float = 0.0  # seconds that the device has lived
-    aged_at: float | None = None  # Unix time at that age, if the clock was synchronised
+
+
+class Announcement(Struct):
+    sample_id: str
+    gas: str | None
+    ppm: float | None
+    by: str | None
+    unix_time: float  # when it was made, by both clocks
+    monotonic_time: float
+
+
+class StandardsSection(Struct):
+    """Written by `Standards`."""
+
+    announced: Announcement | None = None
+    passed: list[bool] = []  # whether each recent standard was identified
+    to_pass: int = 0  # results are unverified until this is 0
+
+
+class AgeSection(Struct):
+    """Written by `Age`."""
+
+    seconds: float = 0.0  # that the device has lived
+    unix_time: float | None = None  # at that age, if the clock was synchronised
+
+
+class Ledger(Struct):
+    """The small state that every transaction rewrites. Each section has one writer."""
+
+    progress: Progress = field(default_factory=Progress)
+    model: ModelSection = field(default_factory=ModelSection)
+    checkpoints: dict[str, int] = {}  # name -> key, oldest first. Written by `Checkpoints`.
+    modes: Modes = field(default_factory=Modes)
+    standards: StandardsSection = field(default_factory=StandardsSection)
+    age: AgeSection = field(default_factory=AgeSection)

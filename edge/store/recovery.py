@@ -6,8 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from edge.store.database import DamageError
-from edge.store.store import Store, reading, sync
+from edge.store.database import DamageError, sync
+from edge.store.reading import reading
+from edge.store.store import Store
 from edge.store.tally import Tally
 
 
@@ -20,7 +21,9 @@ def recover(path: Path, good_copy: Path, tally: Tally, cause: str) -> str:
                 f"{path} is damaged ({cause}), and there is no good copy. It has not been touched. "
                 f"Move {path.parent} away, then use `enose import` with a backup, or calibrate"
             )
-        missing = _settle_ledger(fresh, tally)
+        missing = _what_is_missing(fresh, tally)
+        fresh.resume_after(tally.commits, tally.exposures, tally.next_exposure_id)
+        fresh.commit()
         aside = _set_aside(path)
         fresh.save_as(path)
     return (
@@ -38,29 +41,21 @@ def _salvage(fresh: Store, path: Path, good_copy: Path) -> str | None:
     else:
         return None
     for origin in (good_copy, path):
-        with suppress(FileNotFoundError), reading(origin) as old:
+        with suppress(DamageError, FileNotFoundError), reading(origin) as old:
             for ours, theirs in zip(fresh.record_tables, old.record_tables, strict=True):
                 ours.copy_from(theirs, salvage=True)
     fresh.commit()
     return source
 
 
-def _settle_ledger(fresh: Store, tally: Tally) -> str:
-    """Bring the ledger into line with what was kept and what was lost, and say what was lost."""
-    ledger, kept = fresh.ledger, fresh.checkpoints.ids()
-    ledger.checkpoints = {name: key for name, key in ledger.checkpoints.items() if key in kept}
-    if tally.commits:
-        missing = (
-            f"the model lacks the last {max(0, tally.edits - ledger.edits)} labels or other edits "
-            f"and the last {max(0, tally.exposures - ledger.exposures)} exposures"
-        )
-    else:
-        missing = f"the model lacks whatever followed exposure {ledger.next_exposure_id - 1}"
-    ledger.commits = max(ledger.commits, tally.commits)
-    ledger.exposures = max(ledger.exposures, tally.exposures)
-    fresh.skip_ids(tally.next_exposure_id)
-    fresh.commit()
-    return missing
+def _what_is_missing(fresh: Store, tally: Tally) -> str:
+    if not tally.commits:
+        return f"the model lacks whatever followed exposure {fresh.next_exposure_id - 1}"
+    edits = max(0, tally.revision - fresh.ledger.model.revision)
+    exposures = max(0, tally.exposures - fresh.ledger.progress.exposures)
+    return (
+        f"the model lacks the last {edits} labels or other edits and the last {exposures} exposures"
+    )
 
 
 def _take_model(fresh: Store, path: Path) -> bool:

@@ -1,24 +1,35 @@
 """The tables of a store. A backup and the last good copy are stores too."""
 
-import os
+import secrets
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
+from msgspec import msgpack
 
 from edge.errors import RefusalError
-from edge.protocol.messages import LabelEvent, LabelRequest
-from edge.store.database import DamageError, Database, Table, connect, is_disk_trouble
+from edge.protocol.messages import Classification, HistoryEntry, LabelEvent, LabelRequest, Trace
+from edge.store.database import DamageError, Database, as_damage, connect, copy_to_file
 from edge.store.outbox import Outbox
-from edge.store.records import FORMAT, Call, Checkpoint, Ledger, Outgoing, Past, Snapshot
+from edge.store.records import (
+    FORMAT,
+    Cache,
+    CalibrationRow,
+    LabelRecord,
+    Ledger,
+    Measurement,
+    ModelCopy,
+    Outgoing,
+    Past,
+)
+from edge.store.table import Table
 
 HISTORY_BOUND = 20_000
+TRACES_BOUND = 128
 TRIM_EVERY = 500  # commits
 ONLY = 0  # the key in a table of one record
+CLOCK_IS_SET = 1_700_000_000_000  # Unix milliseconds before any version of this program
 
 
 class Store:
@@ -27,19 +38,28 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.database = database = Database(connection)
         self.ledger = Ledger()
+        self.damage: str | None = None  # that a migration passed over
         self.ledgers = Table(database, "ledger", Ledger)
-        self.snapshot = Table(database, "snapshot", Snapshot)
-        self.journal = Table(database, "journal", Call)
-        self.requests = Table(database, "requests", LabelRequest)
-        self.labels = Table(database, "labels", LabelEvent)
-        self.history = Table(database, "history", Past)
-        self.checkpoints = Table(database, "checkpoints", Checkpoint)
+        self.cache = Table(database, "cache", Cache)
+        self.calibration = Table(database, "calibration", CalibrationRow)
+        self.checkpoints = Table(database, "checkpoints", ModelCopy)
         self.outbox = Outbox(Table(database, "outbox", Outgoing))
-        # The model needs all of its tables whole. In the others, each record stands alone.
-        self.model_tables: list[Table[Any]] = [self.snapshot, self.journal, self.requests]
+        # The rest are keyed by exposure id.
+        self.labels = Table(database, "labels", LabelRecord)
+        self.requests = Table(database, "requests", LabelRequest)  # those that are open
+        self.recent = Table(database, "recent", Measurement)
+        self.traces = Table(database, "traces", Trace)  # of answered requests, which may reopen
+        self.history = Table(database, "history", Past)
+        self.audit = Table(database, "audit", list[LabelEvent])
+        # A model needs these whole.
+        self.model_tables: list[Table[Any]] = [self.calibration, self.labels, self.requests]
+        # These belong to that model too, but it can do without any of their records.
+        self.helper_tables: list[Table[Any]] = [self.recent, self.cache]
+        # These are the device's past, in which each record stands alone.
         self.record_tables: list[Table[Any]] = [
-            self.labels,
             self.history,
+            self.audit,
+            self.traces,
             self.checkpoints,
             self.outbox.table,
         ]
@@ -50,8 +70,8 @@ class Store:
         # An exposure touches a page of each table, so small pages spare the disk.
         store.database.connection.execute("PRAGMA page_size = 1024")
         store.database.write(f"PRAGMA user_version = {FORMAT}")
-        for table in (store.ledgers, *store.model_tables, *store.record_tables):
-            table.create()
+        store.ledgers.create()
+        store.add_new_tables()
         store.commit()
         return store
 
@@ -61,99 +81,121 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.database.close()
 
+    @property
+    def next_exposure_id(self) -> int:
+        return self.ledger.progress.next_exposure_id
+
+    def add_result(self, result: Classification) -> None:
+        """Keep the result of the exposure `next_exposure_id`, and queue it for the broker."""
+        self.ledger.progress.next_exposure_id += 1
+        self.ledger.progress.exposures += 1
+        self.history.put(result.exposure_id, Past(result))
+        self.outbox.add("classification", result)
+
+    def history_entry(self, result: Classification) -> HistoryEntry:
+        label, audit = self.labels.get(result.exposure_id), self.audit.get(result.exposure_id) or []
+        withdrawal = audit[-1] if audit and audit[-1].gas is None else None
+        return HistoryEntry(result, label.event if label else withdrawal, audit)
+
     def commit(self) -> None:
         """Make every change so far one transaction, synced to disk before this returns."""
-        ledger = self.ledger
-        ledger.commits += 1
-        ledger.outbox_dropped += self.outbox.trim()
-        if ledger.commits % TRIM_EVERY == 0:
+        progress = self.ledger.progress
+        progress.commits += 1
+        progress.outbox_dropped += self.outbox.trim()
+        if progress.commits % TRIM_EVERY == 0:
             self.history.trim(HISTORY_BOUND)
-            self.labels.trim(HISTORY_BOUND)
-        self.ledgers.put(ONLY, ledger)
+            self.audit.trim(HISTORY_BOUND)
+            self.traces.trim(TRACES_BOUND)
+        self.ledgers.put(ONLY, self.ledger)
         self.database.commit()
+
+    def add_new_tables(self) -> None:
+        """Create the tables that were added since the file was written."""
+        for table in self._absent_tables():
+            table.create()
+            self.ledger.progress.tables.append(table.name)
 
     def read_ledger(self) -> None:
         """Load the ledger, and check that the model that goes with it is all there."""
-        with _as_damage():
-            (version,) = self.database.connection.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
+        with as_damage():
+            if (version := self.database.format) > FORMAT:
                 raise RefusalError(
                     f"the store has format {version}, from a newer enose-edge, and this version "
                     f"reads format {FORMAT}; upgrade enose-edge"
                 )
             ledger = self.ledgers.get(ONLY)
-            snapshots, calls, _ = (table.verify() for table in self.model_tables)
-        if ledger is None or calls != ledger.calls or snapshots != (ledger.rig is not None):
+            if ledger is None:
+                raise DamageError(self.damage or "its ledger is missing")
+            self.ledger, info = ledger, ledger.model.info
+            for table in self._absent_tables():
+                table.stand_in()
+            rows = [table.verify() for table in self.model_tables]
+        if rows[:2] != ([info.calibration_rows, info.label_rows] if info else [0, 0]):
             raise DamageError("part of its model is missing")
-        self.ledger = ledger
 
     def verify(self) -> None:
         """Load the ledger, and check every byte that matters."""
         self.read_ledger()
-        with _as_damage():
+        if self.damage:
+            raise DamageError(self.damage)
+        with as_damage():
             (verdict,) = self.database.connection.execute("PRAGMA quick_check(1)").fetchone()
             if verdict != "ok":
                 raise DamageError("SQLite finds its structure broken")
-            for table in self.record_tables:
+            for table in (*self.helper_tables, *self.record_tables):
                 table.verify()
 
-    def take_model(self, other: "Store") -> None:
+    def take_model(self, other: "Store", *, cache: bool = True) -> None:
         """Replace this store's ledger and model with the other's."""
-        self.ledger = msgspec.structs.replace(other.ledger)
-        for ours, theirs in zip(self.model_tables, other.model_tables, strict=True):
+        tables = self.ledger.progress.tables
+        self.ledger = msgpack.decode(msgpack.encode(other.ledger), type=Ledger)
+        self.ledger.progress.tables = tables
+        pairs = zip(self._tables_of_model, other._tables_of_model, strict=True)
+        for ours, theirs in pairs:
             ours.delete()
-            ours.copy_from(theirs)
+            if cache or ours is not self.cache:
+                ours.copy_from(theirs, salvage=ours in self.helper_tables)
+
+    def take_backup(self, backup: "Store") -> None:
+        """Become the backup, but for the unsent results, which stay this store's own."""
+        old = self.ledger
+        self.take_model(backup)
+        for ours, theirs in zip(self.record_tables, backup.record_tables, strict=True):
+            if ours is not self.outbox.table:
+                ours.delete()
+                ours.copy_from(theirs)
+        ledger = self.ledger
+        ledger.progress.commits = old.progress.commits
+        ledger.model.revision = max(old.model.revision, ledger.model.revision) + 1
+        ledger.standards.announced = None
+        self.skip_ids(old.progress.next_exposure_id)
 
     def skip_ids(self, known: int = 0) -> None:
         """Leap past every id that a lost part of this device's past could have used.
 
-        No device makes an exposure a second, so the Unix time is beyond them all. The
-        million covers for a clock that has not been set.
+        No device makes an exposure a millisecond, so the Unix time in milliseconds is beyond them
+        all, and differs at each leap. With no usable clock, a random leap keeps two leaps apart.
         """
-        furthest = max(known, self.ledger.next_exposure_id)
-        self.ledger.next_exposure_id = max(furthest + 1_000_000, int(time.time()))
+        furthest, now = max(known, self.next_exposure_id), int(1000 * time.time())
+        if now <= max(furthest, CLOCK_IS_SET):
+            now = furthest + 10**6 + secrets.randbelow(10**10)
+        self.ledger.progress.next_exposure_id = now
+
+    def resume_after(self, commits: int, exposures: int, next_exposure_id: int) -> None:
+        """Go on from where a damaged store had got to, with the checkpoints that are left."""
+        ledger, kept = self.ledger, self.checkpoints.ids()
+        ledger.checkpoints = {name: key for name, key in ledger.checkpoints.items() if key in kept}
+        ledger.progress.commits = max(ledger.progress.commits, commits)
+        ledger.progress.exposures = max(ledger.progress.exposures, exposures)
+        self.skip_ids(next_exposure_id)
 
     def save_as(self, path: Path) -> None:
-        """Write a copy that, even after a power cut, is either whole or absent."""
-        draft = path.with_name(f"{path.name}.draft")
-        draft.unlink(missing_ok=True)
-        try:
-            with closing(connect(draft, "rwc")) as copy:
-                self.database.connection.backup(copy)
-                copy.execute("PRAGMA journal_mode = DELETE")
-            sync(draft)
-            draft.replace(path)
-        except sqlite3.Error as error:
-            raise OSError(f"cannot write {path}: {error}") from error
-        finally:
-            draft.unlink(missing_ok=True)
-        sync(path.parent)
+        copy_to_file(self.database.connection, path)
 
+    @property
+    def _tables_of_model(self) -> list[Table[Any]]:
+        return [*self.model_tables, *self.helper_tables]
 
-@contextmanager
-def reading(path: Path) -> Iterator[Store]:
-    """A view of a store as it is at one moment, even while a daemon writes to it."""
-    path.stat()  # a missing file gets its usual message
-    with _as_damage():
-        connection = connect(path)
-    with closing(connection):
-        connection.execute("BEGIN")
-        yield Store(connection)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        if is_disk_trouble(error):
-            raise OSError(f"cannot read the store: {error}") from error
-        raise DamageError(f"SQLite says: {error}") from error
+    def _absent_tables(self) -> list[Table[Any]]:
+        tables = (*self._tables_of_model, *self.record_tables)
+        return [table for table in tables if table.name not in self.ledger.progress.tables]

@@ -20,7 +20,7 @@ class Tally(NamedTuple):
     commits: int = 0
     next_exposure_id: int = 0
     exposures: int = 0
-    edits: int = 0
+    revision: int = 0
 
 
 def read_tally(path: Path) -> Tally:
@@ -31,10 +31,16 @@ def read_tally(path: Path) -> Tally:
     return Tally()
 
 
-def write_tally(path: Path, ledger: Ledger) -> None:
-    """Overwrite in place, which still works on a full disk."""
-    counts = LAYOUT.pack(ledger.commits, ledger.next_exposure_id, ledger.exposures, ledger.edits)
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+def write_tally(name: str, folder: int, ledger: Ledger) -> None:
+    """Overwrite in place, which still works on a full disk.
+
+    `folder` is a descriptor, since by now the path may lead to another store's folder.
+    """
+    progress = ledger.progress
+    counts = LAYOUT.pack(
+        progress.commits, progress.next_exposure_id, progress.exposures, ledger.model.revision
+    )
+    with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT, 0o666, dir_fd=folder), "wb") as file:
         file.write(_sealed(counts))
 
 

@@ -9,7 +9,7 @@ from calibration.signals.exposure import Exposure
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.simulation import hello_of, play_signals
 from edge.config import Config
-from edge.daemon import port
+from edge.daemon import acquisition
 from edge.daemon.inbox import Inbox
 from firmware_bridge.frames import encode_hello, encode_samples
 from tests.device import board_for
@@ -34,12 +34,12 @@ def test_a_board_may_come_late_be_unplugged_and_come_back_elsewhere(make_nose, b
 
 
 class Wire:
-    """The daemon's `Port` on a bare pseudo-terminal."""
+    """The daemon's `Acquisition` on a bare pseudo-terminal."""
 
     def __init__(self):
         self.board, self.terminal = pty.openpty()
         self.inbox, self.events = Inbox(), []
-        self.port = port.Port(
+        self.port = acquisition.Acquisition(
             Config(port=os.ttyname(self.terminal)), self.inbox, self.events.append
         )
         self.port.start()
@@ -83,8 +83,8 @@ def test_a_reset_spoils_only_the_exposure_that_it_cuts(wire):
 
 
 def test_a_board_that_falls_silent_or_babbles_is_reported_and_opened_again(wire, monkeypatch):
-    monkeypatch.setattr(port, "QUIET_SECONDS", 0.5)
-    monkeypatch.setattr(port, "REOPEN_SECONDS", (0.1, 60))
+    monkeypatch.setattr(acquisition, "QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(acquisition, "REOPEN_SECONDS", (0.1, 60))
     os.write(wire.board, half_a_cycle_and_a_whole_one()[0])
     wire.until(wire.exposures)  # opening the port again ends what was running
     assert (wire.port.link, wire.exposures()[0].flags[0]) == ("silent", "gap")

@@ -11,7 +11,7 @@ from tests.support import Subscriber, wait_for
 
 def stored_exposures(nose):
     with viewing(nose.state) as store:
-        return store.ledger.exposures
+        return store.ledger.progress.exposures
 
 
 def offer_unheard(nose, count):

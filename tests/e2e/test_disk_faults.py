@@ -53,7 +53,7 @@ def test_on_a_full_disk_it_works_on_and_saves_everything_later(make_nose, broker
     nose.daemon.kill()
     nose.daemon.wait()
     with viewing(nose.state) as store:
-        assert (store.ledger.exposures, store.labels.get(2).gas) == (2, "a new gas")
+        assert (store.ledger.progress.exposures, store.labels.get(2).event.gas) == (2, "a new gas")
 
 
 def test_from_a_read_only_disk_it_classifies_with_ids_that_will_not_come_again(make_nose, broker):

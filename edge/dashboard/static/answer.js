@@ -8,18 +8,19 @@ const BACKGROUND = "background";
 const FIRST_CHOICES = 6;
 
 /**
- * Teach a label, and offer to undo it. `previous` is the label that it replaces, if any.
+ * Teach a label, and offer to undo it. `previous` is the label that it replaces, if any:
+ * the device refuses if somebody else has changed it meanwhile.
  * Resolves to false if the device is offline, and the broker holds the label for it.
  */
 export async function teach(device, id, { gas, ppm }, { previous, undone } = {}) {
-  const { status } = await ask(device, "label", { exposure_id: id, gas, ppm });
+  const { status } = await ask(device, "label", { exposure_id: id, gas, ppm, expect: previous?.gas ?? null });
   if (status === "held") {
     toast(`Sent. ${device} learns it when it is back.`);
     return false;
   }
   const undo = async () => {
-    if (previous?.gas) await teach(device, id, previous);
-    else await ask(device, "withdraw", { exposure_id: id });
+    if (previous?.gas) await teach(device, id, previous, { previous: { gas, ppm } });
+    else await ask(device, "withdraw", { exposure_id: id, expect: gas });
     toast(previous?.gas ? `#${id} is ${previous.gas} again` : `The label of #${id} is withdrawn`);
     undone?.();
   };

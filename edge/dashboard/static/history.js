@@ -96,7 +96,7 @@ export class History {
       dialog.close();
     };
     const withdraw = async () => {
-      await ask(device, "withdraw", { exposure_id: id });
+      await ask(device, "withdraw", { exposure_id: id, expect: label.gas });
       toast(`The label of #${id} is withdrawn`, { undo: () => teach(device, id, label) });
       dialog.close();
     };

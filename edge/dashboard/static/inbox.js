@@ -92,17 +92,20 @@ export class Inbox {
       this.draw();
       if (hadFocus) $("#requests article")?.focus({ preventScroll: true });
     };
-    // The device does not ask twice, but it takes a label unasked.
+    // A withdrawal opens the request again. A skip is final, but the device takes a label unasked.
     const undone = () => {
       this.#cards.set(key, Object.assign(card, { done: false, undone: true }));
       this.draw();
     };
     const answer = async (label) => {
-      if (await teach(device, id, label, { undone })) close();
+      const learned = await teach(device, id, label, { previous: card.sent, undone });
+      card.sent = learned ? undefined : label;
+      if (learned) close();
       else held.textContent = `Sent as ${label.gas}, to be learned when ${device} is back.`;
     };
     const skip = async () => {
-      if (!card.undone) await ask(device, "skip", { exposure_id: id });
+      if (!card.skipped) await ask(device, "skip", { exposure_id: id });
+      card.skipped = true;
       toast(`#${id} skipped`, { undo: async () => undone() });
       close();
     };

@@ -9,6 +9,7 @@ from calibration.sources.uci import read_uci
 from edge.bench.simulation import play_signals
 from edge.cli import main
 from edge.device.sensing import Sensing
+from firmware_bridge.decoder import Decoder
 from firmware_bridge.link import SerialLink
 from firmware_bridge.recording import write_recording
 from firmware_bridge.samples import Block, Hello, Phase, join
@@ -26,7 +27,7 @@ def simulate(spawn, tmp_path):
         board = spawn("simulate", "--link", port, "--speed", "max", *args)
         wait_for(lambda: port.exists() or board.poll() is not None)
         with SerialLink(port) as link:
-            events = read_all(link, Sensing(WireFormat(), SignalSettings()))
+            events = Sensing(SignalSettings()).feed(read_all(link, Decoder(WireFormat())))
         assert board.wait() == 0
         assert not port.is_symlink()
         return events

@@ -45,7 +45,7 @@ def nose(mosquitto):
     array, url = SyntheticArray(4), mosquitto.url
     config, rig = (
         Config(mqtt=MqttSettings(url=url)),
-        Rig.describe(hello_of(array), [], "transients"),
+        Rig.of_board(hello_of(array), "transients"),
     )
     with Subscriber(url) as nose, running_daemon(config, Recognizer.untrained(32), rig) as daemon:
         for features in array.rows(4).features:

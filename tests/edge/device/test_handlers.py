@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge.device import durable_model, handlers
+from edge.device import checkpoints, handlers
 from edge.protocol.commands import COMMANDS
 from edge.store.store import Store
 from tests.device import Desk
@@ -21,7 +21,7 @@ def test_a_repeated_label_counts_once(desk):
     desk.ok("label", exposure_id=exposure_id, gas="ethanol", ppm=80)
     once = desk.scores()
     desk.ok("label", exposure_id=exposure_id, gas=" Ethanol", ppm=80)
-    assert (desk.scores(), desk.store.ledger.labels, len(label_events(desk))) == (once, 1, 1)
+    assert (desk.scores(), desk.store.ledger.model.labels, len(label_events(desk))) == (once, 1, 1)
 
 
 def test_a_label_can_be_changed_and_withdrawn_and_subscribers_are_told(desk):
@@ -38,7 +38,7 @@ def test_a_label_can_be_changed_and_withdrawn_and_subscribers_are_told(desk):
         ("changed", "typo", "toluene", "anonymous"),
         ("withdrawn", "toluene", None, "anonymous"),
     ]
-    assert desk.store.ledger.labels == 0
+    assert desk.store.ledger.model.labels == 0
 
 
 def test_answering_or_skipping_closes_a_request(desk):
@@ -88,13 +88,13 @@ def test_what_takes_from_the_model_keeps_a_checkpoint(desk, command, fields):
 
 
 def test_checkpoints_are_bounded_and_never_overwritten(desk, monkeypatch):
-    monkeypatch.setattr(durable_model, "NAMED_CHECKPOINTS", 1)
+    monkeypatch.setattr(checkpoints, "NAMED_CHECKPOINTS", 1)
     desk.ok("checkpoint", name="one")
     assert "already" in desk.ask("checkpoint", name="one").error
     assert "discard one" in desk.ask("checkpoint", name="two").error
     for _ in range(8):
         desk.ok("rollback", name="one")
-    assert len(desk.store.checkpoints.ids()) == 1 + durable_model.AUTOMATIC_CHECKPOINTS
+    assert len(desk.store.checkpoints.ids()) == 1 + checkpoints.AUTOMATIC_CHECKPOINTS
     desk.ok("discard", name="one")
     desk.ok("checkpoint", name="two")
 

@@ -5,7 +5,7 @@ import pytest
 from calibration.signals.exposure import Rise
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.simulation import hello_of
-from edge.device import pipeline
+from edge.device import standards
 from edge.store.store import Store
 from tests.device import Desk, exposure_of
 
@@ -89,7 +89,7 @@ def test_another_rate_is_flagged(desk):
     ],
 )
 def test_another_array_is_refused(desk, change, cause):
-    desk.store.ledger.rig.channels = tuple("abcd")
+    desk.model.rig.channels = tuple("abcd")
     desk.pipeline.hello = replace(desk.pipeline.hello, **change)
     assert cause in desk.pipeline.mismatch
     result = desk.sniff()
@@ -126,8 +126,8 @@ def test_a_standard_is_scored_before_it_is_learned(desk):
     desk.ok("announce", sample_id="jar 7", gas="toluene", ppm=50, by="bench")
     result = desk.sniff("ethanol")
     assert (result.sample_id, result.known_gas, result.gas) == ("jar 7", "toluene", "ethanol")
-    assert desk.store.ledger.standards == [False]
-    said = desk.store.labels.get(result.exposure_id)
+    assert desk.pipeline.standards.passed == (False,)
+    said = desk.store.labels.get(result.exposure_id).event
     assert (said.gas, said.ppm, said.by, said.sample_id) == ("toluene", 50, "bench", "jar 7")
     assert desk.sniff().sample_id is None
 
@@ -141,7 +141,7 @@ def test_an_announcement_made_during_an_exposure_is_for_the_next(desk):
 
 def test_a_forgotten_announcement_lapses(desk, monkeypatch):
     desk.ok("announce", sample_id="old", gas="toluene")
-    monkeypatch.setattr(pipeline, "ANNOUNCEMENT_SECONDS", 0)
+    monkeypatch.setattr(standards, "ANNOUNCEMENT_SECONDS", 0)
     assert desk.sniff().known_gas is None
 
 

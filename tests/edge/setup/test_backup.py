@@ -1,4 +1,5 @@
 import csv
+import time
 
 import pytest
 from click.testing import CliRunner
@@ -63,3 +64,39 @@ def test_in_the_history_users_text_stays_text(desk, state, tmp_path):
     (row,) = csv.DictReader((tmp_path / "history.csv").read_text("utf-8-sig").splitlines())
     assert (row["sample_id"], row["label"], row["label_by"]) == ("'@jar, 1", "'=1+1", "'+a")
     assert (row["exposure_id"], row["gas"]) == ("1", "ethanol")
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_no_cell_is_a_formula_whatever_the_spreadsheet_splits_on(desk, state, tmp_path, separator):
+    desk.ok("announce", sample_id="jar;=1+1", gas='a; "@b', by="x;-1")
+    desk.sniff()
+    assert run("export", tmp_path / "history.csv", "--state-dir", state).exit_code == 0
+    lines = (tmp_path / "history.csv").read_text("utf-8-sig").splitlines()
+    cells = [cell for row in csv.reader(lines, delimiter=separator) for cell in row]
+    assert any("1+1" in cell for cell in cells)
+    assert not [cell for cell in cells if cell.strip(' "').startswith(("=", "+", "-", "@"))]
+
+
+def test_the_exported_history_has_the_labels_in_force(desk, state, tmp_path):
+    desk.ok("label", exposure_id=desk.sniff().exposure_id, gas="etoh", by="kim")
+    desk.ok("rename", gas="etoh", to="spirit", by="lee")
+    assert run("export", tmp_path / "history.csv", "--state-dir", state).exit_code == 0
+    (row,) = csv.DictReader((tmp_path / "history.csv").read_text("utf-8-sig").splitlines())
+    assert (row["label"], row["label_by"]) == ("spirit", "kim")
+    assert row["label_audit"].endswith("lee rename: spirit")
+
+
+@pytest.mark.parametrize("clock_is_set", [True, False])
+def test_importing_one_backup_twice_gives_no_id_twice(
+    desk, backup, tmp_path, monkeypatch, clock_is_set
+):
+    if not clock_is_set:
+        monkeypatch.setattr(time, "time", lambda: 100.0)
+    ids = []
+    for name in ("first", "second", "third"):
+        assert run("import", backup, "--state-dir", tmp_path / name).exit_code == 0
+        with open_desk(tmp_path / name, desk.array) as twin:
+            ids += [result.exposure_id for result in twin.live(3)]
+        if name == "first":  # the rest import a backup whose ids have leapt already
+            assert run("export", backup, "--state-dir", tmp_path / name, "--force").exit_code == 0
+    assert len(set(ids)) == 9

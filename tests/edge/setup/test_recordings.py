@@ -18,7 +18,6 @@ from edge.cli import main
 from edge.device.sensing import Sensing
 from edge.setup.install import open_readonly
 from edge.setup.recordings import events_in, exposures_in, recordings_in
-from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.samples import Hello, join
 from firmware_bridge.settings import WireFormat
 from tests.device import open_desk
@@ -132,7 +131,7 @@ def test_a_table_of_any_width_can_be_calibrated_replayed_and_classified(folder, 
     assert [json.loads(line)["best_guess"] for line in lines] == [*gases, *gases]
     recording = folder / "acetone" / "0.csv"
     assert "the model " in run("classify", recording, "--state-dir", state, status=1).stderr
-    assert open_readonly(state).ledger.rig.mismatch(Hello(("a",), 1.0))
+    assert open_readonly(state).model.rig.mismatch(Hello(("a",), 1.0))
 
 
 def test_a_tables_named_features_may_come_in_any_order(tmp_path):
@@ -190,15 +189,15 @@ def test_record_keeps_to_its_folder(tmp_path):
 
 def test_a_new_connection_keeps_the_segmenter_unless_the_array_changed():
     array = SyntheticArray(4)
-    hello, sensing = hello_of(array), Sensing(WireFormat(), SignalSettings())
+    hello, sensing = hello_of(array), Sensing(SignalSettings())
     (block,) = play_signals(hello, [array.signal("ethanol", 50)])
-    sensing.feed(encode_hello(hello) + encode_samples(block[:100], hello.rate_hz), 0)
+    sensing.feed([hello, block[:100]])
     segmenter = sensing.segmenter
-    assert "gap" in sensing.disconnect()[-1].flags
-    whole = sensing.feed(encode_hello(hello) + encode_samples(block, hello.rate_hz), 0)[-1]
+    assert "gap" in sensing.interrupt()[-1].flags
+    whole = sensing.feed([hello, block])[-1]
     assert isinstance(whole, Exposure)
     assert (whole.flags, sensing.segmenter) == ((), segmenter)
-    sensing.feed(encode_hello(Hello(("a",), 1.0)), 0)
+    sensing.feed([Hello(("a",), 1.0)])
     assert sensing.segmenter is not segmenter
 
 

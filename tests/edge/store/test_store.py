@@ -1,8 +1,8 @@
-import shutil
 import sqlite3
 from contextlib import closing
 from random import Random
 
+import numpy as np
 import pytest
 
 from calibration.learning.options import Options
@@ -11,25 +11,19 @@ from edge.setup.install import open_readonly
 from edge.store import outbox, store
 from edge.store.database import DamageError
 from edge.store.folder import owning
-from tests.device import calibrate, open_desk
-
-
-def crashed_copy(state, target):
-    """The folder as a kill would leave it."""
-    shutil.rmtree(target, ignore_errors=True)
-    return shutil.copytree(state, target)
+from tests.device import calibrate, crashed_copy, open_desk
 
 
 def facts(desk):
     recognizer = desk.model.recognizer
-    return desk.scores(), recognizer.budget, desk.model.requests, desk.store.ledger.labels
+    return desk.scores(), recognizer.budget, desk.model.requests, desk.store.ledger.model.labels
 
 
-@pytest.mark.parametrize("journal_bound", [7, 2000])
+@pytest.mark.parametrize("cache_every", [7, 2000])
 def test_after_a_crash_the_device_goes_on_as_if_there_was_none(
-    desk, state, tmp_path, monkeypatch, journal_bound
+    desk, state, tmp_path, monkeypatch, cache_every
 ):
-    monkeypatch.setattr(durable_model, "JOURNAL_BOUND", journal_bound)
+    monkeypatch.setattr(durable_model, "CACHE_EVERY", cache_every)
     desk.live(40, days=300)
     desk.live(20, days=300, answer=False)
     assert desk.model.requests
@@ -89,7 +83,7 @@ def test_recovery_says_what_is_missing(desk, state, tmp_path):
     desk.live(3, answer=False)
     desk.ok("label", exposure_id=1, gas="ethanol")
     desk.store.refresh_good_copy()
-    good = desk.scores()
+    good = desk.model.recognizer.examples()
     desk.live(4, answer=False)
     for exposure_id in (5, 6):
         desk.ok("label", exposure_id=exposure_id, gas="ethanol")
@@ -98,7 +92,8 @@ def test_recovery_says_what_is_missing(desk, state, tmp_path):
         (folder / name).write_bytes(b"\0" * 5000)
     with open_desk(folder, desk.array) as reborn:
         assert "the last 2 labels or other edits and the last 4 exposures" in reborn.store.recovery
-        assert reborn.scores() == good
+        np.testing.assert_equal(reborn.model.recognizer.examples(), good)
+        assert reborn.store.labels.ids() == [1]
 
 
 def test_damaged_history_costs_no_label(state):
@@ -131,7 +126,7 @@ def test_outbox_and_history_are_bounded_and_drops_are_counted(desk, monkeypatch)
     monkeypatch.setattr(store, "TRIM_EVERY", 1)
     desk.live(25, answer=False)
     assert desk.store.outbox.table.ids() == list(range(16, 26))
-    assert desk.store.ledger.outbox_dropped == 15
+    assert desk.store.ledger.progress.outbox_dropped == 15
     assert desk.store.history.ids() == list(range(14, 26))
 
 

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from edge import clock
-from edge.store.records import Ledger
+from edge.daemon.age import Age
+from edge.store.records import AgeSection
 
 DAY = 86400
 
@@ -14,7 +15,7 @@ def set_clock(monkeypatch, seconds, synchronised):
 
 
 def test_the_first_sync_changes_stamps_but_fires_no_timer(desk, monkeypatch):
-    age = clock.Age(desk.store.ledger)
+    age = Age(desk.store.ledger.age)
     set_clock(monkeypatch, 100.0, False)
     before = desk.sniff()
     desk.ok("announce", sample_id="jar")
@@ -27,7 +28,7 @@ def test_the_first_sync_changes_stamps_but_fires_no_timer(desk, monkeypatch):
 
 
 def test_time_switched_off_counts_once_the_clock_can_be_believed(monkeypatch):
-    age = clock.Age(Ledger(age=5.0 * DAY, aged_at=1000.0 * DAY))
+    age = Age(AgeSection(5.0 * DAY, 1000.0 * DAY))
     set_clock(monkeypatch, 3000.0 * DAY, False)
     assert age.read() / DAY == pytest.approx(5, abs=0.1)
     set_clock(monkeypatch, 1030.0 * DAY, True)

@@ -1,0 +1,56 @@
+"""Sources: where a device's samples come from. The config's `port` picks one by its URL scheme."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from edge.config import Config
+from firmware_bridge.decoder import Decoder
+from firmware_bridge.link import SerialLink
+from firmware_bridge.samples import Block, Hello
+
+
+class Reading(NamedTuple):
+    """What one `Source.read` brought."""
+
+    items: Sequence[Hello | Block]  # a Hello comes first, and again whenever the board restarts
+    heard: bool = False  # whether anything arrived, usable or not
+    problem: str | None = None  # why what arrives cannot be used
+    lost_frames: int = 0  # on this connection so far
+
+
+class Source(Protocol):
+    """One connection, used by one thread. Opening and reading raise OSError when it is lost."""
+
+    def read(self) -> Reading:
+        """What has arrived. It waits for a fraction of a second at most."""
+
+    def close(self) -> None: ...
+
+
+class SerialSource:
+    """A board's bytes, in whichever protocol it speaks."""
+
+    def __init__(self, config: Config) -> None:
+        self._link = SerialLink(config.require_port(), config.baud)
+        self._decoder = Decoder(config.wire)
+
+    def read(self) -> Reading:
+        decoder = self._decoder
+        if reply := decoder.reply(time.monotonic()):
+            self._link.write(reply)
+        data = self._link.read()
+        items = decoder.feed(data, time.monotonic())
+        return Reading(items, bool(data), decoder.problem, decoder.lost_frames)
+
+    def close(self) -> None:
+        self._link.close()
+
+
+# By URL scheme. Any other port is a serial one.
+SOURCES: dict[str, Callable[[Config], Source]] = {}
+
+
+def open_source(config: Config) -> Source:
+    scheme, separator, _ = config.require_port().partition("://")
+    return SOURCES.get(scheme.lower() if separator else "", SerialSource)(config)

@@ -1,0 +1,76 @@
+"""The conditions of a model's examples, and how an exposure departs from them."""
+
+import operator
+from collections.abc import Iterable
+from copy import deepcopy
+
+from calibration.signals.exposure import Exposure
+from edge.store.records import Conditions, ConditionSummary
+
+OFTEN = 0.1  # a channel saturated in this share of the examples is so by design
+# Quantity -> (flag, factor, margin): it may exceed the taught range by that factor and margin.
+RANGES = {
+    "temperature": ("temperature_out_of_range", 1.0, 2.0),
+    "humidity": ("humidity_out_of_range", 1.0, 5.0),
+    "sample_seconds": ("timing_changed", 1.5, 2.0),
+    "purge_seconds": ("timing_changed", 3.0, 2.0),
+}
+
+
+def conditions_of(exposure: Exposure) -> Conditions:
+    if exposure.row is not None:  # a row of features says nothing of its rig
+        return Conditions()
+    readings = {name: getattr(exposure, name) for name in RANGES}
+    return Conditions(
+        {name: float(value) for name, value in readings.items() if value is not None},
+        [channel for channel, fault in exposure.faults.items() if fault == "saturated"],
+        exposure.polarity,
+    )
+
+
+class TaughtConditions:
+    """Derived from the examples in force, so a withdrawn label leaves no trace in it."""
+
+    def __init__(
+        self, examples: Iterable[Conditions] = (), earlier: ConditionSummary | None = None
+    ) -> None:
+        self._summary = deepcopy(earlier) if earlier else ConditionSummary()
+        for conditions in examples:
+            self.add(conditions)
+
+    @property
+    def polarity(self) -> tuple[int, ...]:
+        """For each channel +1 if it mostly rose with gas, else -1. Empty until one is taught."""
+        return tuple(1 if votes >= 0 else -1 for votes in self._summary.polarity_votes.values())
+
+    def add(self, conditions: Conditions) -> None:
+        summary = self._summary
+        summary.count += conditions != Conditions()
+        for name, value in conditions.quantities.items():
+            low, high = summary.ranges.get(name, (value, value))
+            summary.ranges[name] = min(low, value), max(high, value)
+        for channel in conditions.saturated:
+            summary.saturations[channel] = summary.saturations.get(channel, 0) + 1
+        for channel, sign in enumerate(conditions.polarity):
+            summary.polarity_votes[channel] = summary.polarity_votes.get(channel, 0) + sign
+
+    def flags(self, conditions: Conditions) -> list[str]:
+        """The ways in which an exposure lies outside what was taught."""
+        flags = []
+        for name, value in conditions.quantities.items():
+            flag, factor, margin = RANGES[name]
+            low, high = self._summary.ranges.get(name, (value, value))
+            if not low / factor - margin <= value <= high * factor + margin and flag not in flags:
+                flags.append(flag)
+        if sum(map(operator.mul, self.polarity, conditions.polarity)) < 0:
+            flags.append("polarity_changed")
+        return flags
+
+    def abnormal(self, faults: dict[int, str]) -> dict[int, str]:
+        """The faults, less the saturation that is normal for this rig."""
+        summary = self._summary
+        return {
+            channel: fault
+            for channel, fault in faults.items()
+            if fault != "saturated" or summary.saturations.get(channel, 0) <= OFTEN * summary.count
+        }

@@ -1,12 +1,14 @@
 """`enose label`: answer one label request, or walk through the open ones."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 
 import click
 import msgspec
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from calibration.gas_names import same_gas
 from edge.cli import client_options as options
@@ -14,14 +16,13 @@ from edge.errors import REFUSALS
 from edge.mqtt.client import (
     Client,
     CommandFailedError,
-    ForbiddenError,
     HeldError,
     OfflineError,
     make_command,
 )
 from edge.mqtt.fleet import Device, newest_requests
-from edge.protocol.commands import History
-from edge.protocol.messages import BACKGROUND, HistoryResponse, LabelEvent, LabelRequest
+from edge.protocol.commands import Command, Label, Withdraw
+from edge.protocol.messages import BACKGROUND, LabelEvent, LabelRequest, Response
 from edge.terminal import echo_json, local_time, plain
 
 KEYS = (
@@ -86,14 +87,10 @@ def command(
         fields |= {"gas": gas} | ({"ppm": ppm} if no_ppm or ppm is not None else {})
     if expect is not None:
         fields["expect"] = expect
-    make_command(name, fields)  # so that bad input is refused before connecting
-    leaves = "availability", "status", f"response/{name}", "response/history"
-    with Client(config.mqtt, device, leaves) as client:
+    request = make_command(name, fields)
+    with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
         target = client.device()
-        found = UNSET if skip or expect else _label_now(client, target, exposure_id)
-        if found is not UNSET:
-            fields["expect"] = found.gas if found else None
-        response = client.ask(target.id, make_command(name, fields))
+        response, found = _send_expecting(client, target, request)
     if as_json:
         echo_json(response)
         return
@@ -101,22 +98,32 @@ def command(
         done = "label withdrawn" if withdraw else "skipped"
     else:
         done = f"learned as {gas}{' (a new gas)' if _is_new(gas, target) else ''}"
-    if found and found.gas and not same_gas(found.gas, gas):
+    if found and not same_gas(found.gas, gas):
         done += f"; it was {found.gas}, by {found.by}"
     click.echo(plain(f"{target.id} #{exposure_id}: {done}"))
 
 
-def _label_now(client: Client, device: Device, exposure_id: int) -> LabelEvent | UnsetType | None:
-    """The label that a command would replace, or UNSET if the device cannot be asked."""
-    if device.status and exposure_id in device.status.open_requests:
-        return None
+def _send_expecting(
+    client: Client, device: Device, command: Command
+) -> tuple[Response, LabelEvent | None]:
+    """Returns the response, and the label that was replaced.
+
+    It first expects no label, so that an existing one comes to light before it is replaced. An
+    offline device cannot say what it has, so there only an answer to an open request expects that.
+    """
+    if not isinstance(command, Label | Withdraw) or command.expect is not UNSET:
+        return client.ask(device.id, command), None
+    asked = device.status and command.exposure_id in device.status.open_requests
     try:
-        page = client.ask(device.id, History(before=exposure_id + 1, limit=1))
-    except (OfflineError, ForbiddenError, CommandFailedError):
-        return UNSET
-    assert isinstance(page, HistoryResponse)
-    labels = {entry.classification.exposure_id: entry.label for entry in page.entries}
-    return labels.get(exposure_id, UNSET)
+        return client.ask(
+            device.id, replace(command, expect=None if device.online or asked else UNSET)
+        ), None
+    except CommandFailedError as failure:
+        if (found := failure.response.conflict) is None:
+            raise
+    if found.by != command.by and sys.stdin.isatty():
+        click.confirm(plain(f"{found.by} labelled it {found.gas}. Overrule that?"), abort=True)
+    return client.ask(device.id, replace(command, expect=found.gas)), found
 
 
 def _is_new(gas: str, device: Device) -> bool:

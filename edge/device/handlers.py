@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from calibration.signals import feature_sets
-from edge.device.labels import Author
+from edge.device.labels import Author, ConflictError
 from edge.device.pipeline import Pipeline
 from edge.device.sensing import Sensing
 from edge.errors import REFUSALS, RefusalError
@@ -48,6 +48,8 @@ class Handlers:
             else:
                 self._perform(command)
                 response = self._save()
+        except ConflictError as refusal:
+            response = Response(status="error", error=str(refusal), conflict=refusal.label)
         except REFUSALS as refusal:
             response = Response(status="error", error=str(refusal)[:500])
         with suppress(ValueError, RecursionError):

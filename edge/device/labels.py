@@ -30,6 +30,14 @@ class Author(NamedTuple):
     by: str | None = None
 
 
+class ConflictError(RefusalError):
+    """The exposure has a label that the command's sender did not expect."""
+
+    def __init__(self, label: LabelEvent) -> None:
+        super().__init__(f"exposure {label.exposure_id} is labelled {label.gas!r}, by {label.by}")
+        self.label = label
+
+
 class Labels:
     def __init__(self, store: Store) -> None:
         self._store, self._table = store, store.labels
@@ -58,11 +66,10 @@ class Labels:
             return repeat
         if repeat and last and last.by == (command.by or ANONYMOUS):
             return True
-        number = command.exposure_id
         if label:
-            raise RefusalError(f"exposure {number} is labelled {gas!r}, by {label.event.by}")
+            raise ConflictError(label.event)
         withdrawn = f", since {last.by} withdrew {last.previous_gas!r}" if last else ""
-        raise RefusalError(f"exposure {number} has no label{withdrawn}")
+        raise RefusalError(f"exposure {command.exposure_id} has no label{withdrawn}")
 
     def add(
         self,

@@ -39,6 +39,10 @@ class ClientError(OSError):
 class CommandFailedError(ClientError):
     """The device answered with an error."""
 
+    def __init__(self, device: str, response: Response) -> None:
+        super().__init__(plain(f"{device} refused: {response.error}"))
+        self.response = response
+
 
 class NoBrokerError(ClientError):
     exit_code = 3
@@ -183,7 +187,7 @@ class Client:
                 f"its log, and that the ACL lets you read {pending.response_topic}"
             )
         if pending.response.status != "ok":
-            raise CommandFailedError(plain(f"{device} refused: {pending.response.error}"))
+            raise CommandFailedError(device, pending.response)
         return pending.response
 
     def erase(self, device: str) -> None:

@@ -145,6 +145,7 @@ class Response(Struct, kw_only=True):
     error: str | None = None
     exposure_id: int | None = None
     transaction: str | int | None = None
+    conflict: LabelEvent | None = None  # the label in force, if `expect` named another
 
 
 class HistoryResponse(Response, kw_only=True):

@@ -82,7 +82,7 @@ def test_the_walk_through(tmp_path, monkeypatch, broker, spawn):
     assert ethanol["best_guess"] == "ethanol"
     assert (standard["sample_id"], standard["best_guess"]) == ("jar-7", "acetone")
     assert blank["outcome"] == "no_response"
-    assert (status["labels"], set(status["gases"]) - {"background"}) == (3, {"acetone", "ethanol"})
+    assert (status["labels"], set(status["gases"]) - {"background"}) == (2, {"acetone", "ethanol"})
 
 
 def test_real_recordings_teach_a_daemon_that_starts_with_nothing(tmp_path, solvents, broker, spawn):

@@ -69,13 +69,23 @@ def test_label_teaches_corrects_withdraws_and_skips(nose):
     assert json.loads(ok(nose.url, "label", 2, "acetone", "--json"))["status"] == "ok"
     ok(nose.url, "label", 2, "--withdraw")
     ok(nose.url, "label", 3, "--skip")
-    nose.status(labels=1, open_requests=[4])
+    nose.status(labels=1, open_requests=[2, 4])
     wait_for(lambda: len(nose.heard("label")) == 4)
     first, second, *_ = events = nose.heard("label")
     assert [e["action"] for e in events] == ["learned", "learned", "changed", "withdrawn"]
     assert (first["ppm"], second["by"]) == (50, "kim")
-    assert [r["exposure_id"] for r in json.loads(ok(nose.url, "label", "--json"))] == [4]
+    assert [r["exposure_id"] for r in json.loads(ok(nose.url, "label", "--json"))] == [4, 2]
     fails(run(nose.url, "label", 99, "ethanol"), 1, "no exposure 99")
+
+
+def test_label_says_whose_label_it_replaces_and_can_insist_on_one(nose):
+    ok(nose.url, "label", 1, "ethanol", "--ppm", 50, "--by", "kim")
+    fails(run(nose.url, "label", 1, "acetone", "--expect", "toluene"), 1, "'ethanol', by kim")
+    ok(nose.url, "label", 1, "ethanol", "--no-ppm", "--by", "kim")
+    assert "it was ethanol, by kim" in ok(nose.url, "label", 1, "acetone", "--by", "lee")
+    wait_for(lambda: len(nose.heard("label")) == 3)
+    assert [event["ppm"] for event in nose.heard("label")] == [50, None, None]
+    assert all("expect" in sent for sent in nose.heard("request/label"))
 
 
 def test_label_walks_through_the_requests(nose):

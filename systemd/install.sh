@@ -89,13 +89,11 @@ back_up() {
 
 install_files() {
     units=$root/etc/systemd/system
-    version=$(systemd-sysusers --version | awk 'NR == 1 { print $2 + 0 }')
     for unit in enose.service enose@.service; do
         install -D -m 644 "$here/$unit" "$units/$unit"
-        if [ "$version" -ge 254 ]; then
-            install -D -m 644 "$here/back-off.conf" "$units/$unit.d/back-off.conf"
-        fi
+        rm -f "$units/$unit.d/back-off.conf" # installed by version 0.1.0
     done
+    [ -d "$root/etc/credstore" ] || install -d -m 700 "$root/etc/credstore"
     install -D -m 644 "$here/70-enose.rules" "$root/etc/udev/rules.d/70-enose.rules"
     [ -e "$root/etc/enose/enose.toml" ] ||
         install -D -m 644 "$here/enose.toml" "$root/etc/enose/enose.toml"

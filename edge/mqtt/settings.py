@@ -1,8 +1,9 @@
-"""Where the broker is, and how to prove who is who."""
+"""The broker's address, the login and the TLS files."""
 
 import os
 import ssl
 from pathlib import Path
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec import Struct
 from edge.errors import RefusalError
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
+CREDENTIAL_STORE = "credstore"
 
 
 class MqttSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -22,6 +24,7 @@ class MqttSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     cert_file: str | None = None
     key_file: str | None = None
     keepalive: int = 15
+    version: Literal["auto", "5", "3.1.1"] = "auto"
 
     def __post_init__(self) -> None:
         # The URL is never echoed here, since it may hold a password.
@@ -51,9 +54,12 @@ class MqttSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         """The user's name, and the password from its file or the systemd credential."""
         username = self.username or unquote(urlsplit(self.url).username or "") or None
         path = self.password_file
-        if path is None and (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
-            path = next(map(str, Path(folder).glob("mqtt-password")), None)
-        return username, Path(path).read_text("utf-8-sig").rstrip("\r\n") if path else None
+        # Only root can read the credential store, so a unit reads systemd's copy in its place.
+        in_store = path is None or Path(path).parent.name == CREDENTIAL_STORE
+        if in_store and (folder := os.environ.get("CREDENTIALS_DIRECTORY")):
+            path = next(map(str, Path(folder).glob("mqtt-password")), path)
+        password = Path(path).read_text("utf-8-sig").rstrip("\r\n") if path else None
+        return username, password or None
 
     def tls(self) -> ssl.SSLContext | None:
         """For `mqtts://`, a context that verifies the broker's certificate and name."""

@@ -64,6 +64,11 @@ def test_install_then_a_failed_upgrade_then_a_good_one(root, tmp_path):
     for path in ("systemd/system/enose@.service", "udev/rules.d/70-enose.rules"):
         assert (root / "etc" / path).is_file()
 
+    assert (root / "etc/credstore").stat().st_mode & 0o777 == 0o700
+
+    back_off = root / "etc/systemd/system/enose.service.d/back-off.conf"
+    back_off.parent.mkdir()
+    back_off.touch()
     (root / "etc/enose/enose.toml").write_text("mine")
     for name in ("enose", "enose-lab"):
         (root / "var/lib" / name).mkdir(exist_ok=True)
@@ -81,3 +86,4 @@ def test_install_then_a_failed_upgrade_then_a_good_one(root, tmp_path):
     assert newest == [["2", str(uid), "run"], ["1", str(uid), "export"], ["1", str(uid), "export"]]
     assert {"enose", "enose-lab"} <= {b.read_text() for b in (root / "var/backups/enose").iterdir()}
     assert (root / "etc/enose/enose.toml").read_text() == "mine"
+    assert not back_off.exists()

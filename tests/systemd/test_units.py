@@ -47,6 +47,28 @@ def test_the_example_config_loads_with_and_without_its_commented_keys(tmp_path):
     assert load_config(tmp_path / "all.toml").wire.valves.sample_seconds == 60
 
 
+@pytest.mark.parametrize(("unit", "config"), [(UNITS[0], "enose"), (UNITS[1], "left")])
+def test_the_password_is_found_inside_the_unit_and_outside(tmp_path, monkeypatch, unit, config):
+    text = (SYSTEMD / unit).read_text().replace("%i", config)
+    stored = tmp_path / re.search(r"LoadCredential=mqtt-password:/(.*)", text)[1]
+    path, given = tmp_path / f"etc/enose/{config}.toml", tmp_path / "run/mqtt-password"
+    for file in (stored, path, given):
+        file.parent.mkdir(parents=True)
+    path.write_text('[mqtt]\nurl = "mqtt://lab@localhost"')
+    assert load_config(path).mqtt.login() == ("lab", None)
+    stored.write_text("secret\n")
+    outside = load_config(path).mqtt
+    assert outside.login() == ("lab", "secret")
+    assert load_config(path, "mqtt://lab@elsewhere").mqtt.login() == ("lab", None)
+
+    stored.unlink()
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(given.parent))
+    given.write_text(re.search(r"SetCredential=mqtt-password:(.*)", text)[1].replace("\\n", "\n"))
+    assert load_config(path).mqtt.login() == ("lab", None)
+    given.write_text("secret")
+    assert outside.login() == ("lab", "secret")
+
+
 def test_the_udev_rule_keeps_modemmanager_from_an_arduino():
     (rule,) = re.findall(r"(?m)^[^#].*", (SYSTEMD / "70-enose.rules").read_text())
     keys = dict(re.fullmatch(r'(\S+=)"(.*)"', part).groups() for part in rule.split(", "))

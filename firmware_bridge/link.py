@@ -16,6 +16,8 @@ from typing import Self
 
 import serial
 
+from firmware_bridge.port_checks import safe_baud
+
 READ_INTERVAL = 0.2  # seconds; 115200 baud fills about half of the kernel's buffer in this time
 FULL_BUFFER = 4000  # bytes; a terminal holds 4095
 MAX_READ = 1 << 18
@@ -34,6 +36,7 @@ ADVICE = {
 class SerialLink:
     def __init__(self, port: str | Path, baud: int = 115200) -> None:
         self.port = str(port)
+        baud = safe_baud(self.port, baud)
         try:
             self._serial = serial.Serial(self.port, baud, exclusive=True, write_timeout=1)
         except (OSError, termios.error, ValueError, OverflowError) as error:

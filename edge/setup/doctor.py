@@ -17,6 +17,7 @@ from edge.mqtt.client import Client
 from edge.mqtt.settings import MqttSettings
 from firmware_bridge.decoder import Decoder, WireFormat
 from firmware_bridge.link import SerialLink
+from firmware_bridge.port_checks import console_problem
 from firmware_bridge.samples import Block, Floats, Hello, join
 
 Table = dict[str, Any]
@@ -81,6 +82,8 @@ def check_board(
     port: str, baud: int, wire: WireFormat, seconds: float, report: Callable[[str], None]
 ) -> Board:
     """Listen at `baud` and, while all that comes is garbled, at each other common rate."""
+    if problem := console_problem(port):
+        return Board(port, baud, problem)
     boards = []
     for rate in dict.fromkeys((baud, *COMMON_BAUDS)):
         report(f"Listening to {port} at {rate} baud...")

@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := $(CURDIR)/.venv-lowest
+TESTS ?= -n auto
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-lowest lint bench
 
 demo: .venv/demo.installed
 	$(BIN)/enose demo
 
 test: .venv/dev.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows.
+# Narrow them with TESTS, as in `make test-lowest TESTS=tests/edge`.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) .ci/lowest.py > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/pins.txt --editable '.[dev]'
+	OPENBLAS_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/pytest $(TESTS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from edge.mqtt.fleet import MESSAGES
+from edge.mqtt.fleet import MESSAGES, PRESENCE
 from edge.protocol.commands import COMMANDS
 from edge.protocol.messages import HistoryResponse, Response
 
@@ -15,7 +15,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 def schemas() -> dict[str, str]:
     """The text of each file, by its path: the topic's, under `enose/<id>/`."""
-    published = MESSAGES | {"response": Response, "response/history": HistoryResponse}
+    published = MESSAGES | PRESENCE | {"response": Response, "response/history": HistoryResponse}
     kinds = published | {f"request/{name}": kind for name, kind in COMMANDS.items()}
     files = {}
     for name, kind in kinds.items():

@@ -41,6 +41,14 @@ def local_time(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S}"
 
 
+def duration(seconds: float) -> str:
+    """A length of time, rounded down, such as `40 s` or `3 days`."""
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{int(seconds // size)} {unit}"
+    return f"{int(seconds)} s"
+
+
 def describe(result: Classification) -> str:
     """A result in a few words, such as `ethanol 97% 120 ppm`. Pass it through `plain` to print."""
     if result.gas is not None:

@@ -33,6 +33,12 @@ def hops():
     return public_data("tgs-hops")
 
 
+@pytest.fixture(autouse=True)
+def own_state_home(monkeypatch, tmp_path):
+    """Keeps the pending labels of `enose label` out of the home folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state-home"))
+
+
 @pytest.fixture
 def broker():
     """The URL of an embedded broker."""
@@ -92,7 +98,7 @@ def make_nose(spawn, state):
     """Makes a calibrated `Nose` for a broker's URL. Its daemon is not started yet."""
     with ExitStack() as stack:
 
-        def make(url, **options):
+        def make(url, state=state, **options):
             array = calibrate(state)
             board = stack.enter_context(board_for(array))
             return stack.enter_context(Nose(url, spawn, state, array, board, **options))

@@ -130,8 +130,9 @@ def board_for(array):
 class Nose(Subscriber):
     """A subscriber that also runs the daemon, and offers samples to its board."""
 
-    def __init__(self, url, spawn, state, array, board, session=None):
-        super().__init__(url, session=session)
+    def __init__(self, url, spawn, state, array, board, session=None, device="nose"):
+        super().__init__(url, device, session)
+        self.device = device
         self.url, self.spawn, self.state, self.array = url, spawn, state, array
         self.port, self.signals = board
 
@@ -139,14 +140,14 @@ class Nose(Subscriber):
         self.messages = [m for m in self.messages if not m.topic.endswith("/status")]
         self.daemon = self.spawn(
             "run",
-            *("--port", self.port, "--state-dir", self.state, "--id", "nose"),
+            *("--port", self.port, "--state-dir", self.state, "--id", self.device),
             *(extra or ("--mqtt", self.url)),
             **options,
         )
         return self.daemon
 
-    def start(self, **options):
-        self.launch(**options)
+    def start(self, *extra, **options):
+        self.launch(*extra, **options)
         self.status(link="connected")
 
     def stop(self):

@@ -29,6 +29,11 @@ def wait_for(condition, timeout=90):
     return value
 
 
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def enose(*args, **options):
     """Run a command to its end."""
     command = [*ENOSE, *map(str, args)]
@@ -54,6 +59,7 @@ class Mosquitto:
     def __init__(self, folder):
         self.folder, self.port, self.process = folder, free_port(), None
         self.url = f"mqtt://127.0.0.1:{self.port}"
+        self.log = folder / "log"
 
     def start(self, config="allow_anonymous true", general=""):
         path = self.folder / "mosquitto.conf"
@@ -62,7 +68,8 @@ class Mosquitto:
             f"max_queued_messages 0\nset_tcp_nodelay true\nlistener {self.port} 127.0.0.1\n"
             f"{config}\n"
         )
-        self.process = subprocess.Popen([MOSQUITTO, "-c", path], stderr=subprocess.DEVNULL)
+        with self.log.open("wb") as log:
+            self.process = subprocess.Popen([MOSQUITTO, "-c", path], stderr=log)
         wait_for(self._listening)
 
     def stop(self):
@@ -70,10 +77,13 @@ class Mosquitto:
             self.process.terminate()
             self.process.wait()
 
+    def restart(self, *args, **options):
+        self.stop()
+        self.start(*args, **options)
+
     def _listening(self):
         assert self.process.poll() is None, "mosquitto refused its config"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return listening(self.port)
 
 
 class Subscriber:

@@ -7,9 +7,20 @@ from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command,
 from edge.errors import RefusalError
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
-from edge.terminal import describe, echo_json, local_time, table
+from edge.terminal import describe, duration, echo_json, local_time, table
 
-HEADER = ("DEVICE", "STATE", "LATEST", "AT", "EXPOSURES", "LABELS", "ASKS", "DRIFT", "NOTES")
+HEADER = (
+    "DEVICE",
+    "STATE",
+    "HEARD",
+    "LATEST",
+    "AT",
+    "EXPOSURES",
+    "LABELS",
+    "ASKS",
+    "DRIFT",
+    "NOTES",
+)
 NOTES_WIDTH = 60
 
 
@@ -18,7 +29,9 @@ NOTES_WIDTH = 60
 @click.option("--id", "device", metavar="NAME", help="Show this device alone, in full.")
 @json_option
 def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
-    """List the devices on a broker. ASKS is the number of open label requests.
+    """List the devices on a broker.
+
+    HEARD is how long ago each last spoke, and ASKS the number of its open label requests.
 
     \b
     Examples:
@@ -27,28 +40,34 @@ def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
       enose status --json | jq -r '.[] | select(.online | not) | .id'
     """
     with Client(config.mqtt, device, ("availability", "status")) as client:
-        devices = [found for _, found in sorted(client.found().items())]
+        devices = [(found, client.age(name)) for name, found in sorted(client.found().items())]
     if as_json:
-        echo_json([_fields(found) for found in devices])
+        echo_json([_fields(*found) for found in devices])
     else:
-        rows = _details(devices[0]) if device else [HEADER, *map(_row, devices)]
+        rows = _details(*devices[0]) if device else [HEADER, *(_row(*found) for found in devices)]
         click.echo("\n".join(table(rows)))
     if client.overflowed:
         raise RefusalError("the broker holds too much to list it all; ask for a device with --id")
 
 
-def _fields(device: Device) -> dict[str, object]:
+def _fields(device: Device, age: float | None) -> dict[str, object]:
     status = msgspec.structs.asdict(device.status) if device.status else {}
-    return {"id": device.id, "online": device.online, **status}
+    heard = {"heard_s": age and round(age, 1), "rival": device.rival}
+    return {"id": device.id, "online": device.online, **heard, **status}
 
 
-def _row(device: Device) -> tuple[object, ...]:
+def _ago(age: float | None) -> str:
+    return "-" if age is None else f"{duration(age)} ago"
+
+
+def _row(device: Device, age: float | None) -> tuple[object, ...]:
     if (status := device.status) is None:
-        return device.id, device.condition, *["-"] * (len(HEADER) - 3), ""
+        return device.id, device.condition, _ago(age), *["-"] * (len(HEADER) - 4), ""
     notes, latest = "; ".join(device.concerns), status.latest
     return (
         device.id,
         device.condition,
+        _ago(age),
         describe(latest) if latest else "-",
         local_time(latest.time)[:16] if latest else "-",
         status.exposures,
@@ -59,8 +78,8 @@ def _row(device: Device) -> tuple[object, ...]:
     )
 
 
-def _details(device: Device) -> list[tuple[object, ...]]:
-    rows: dict[str, object] = {"device": device.id, "state": device.condition}
+def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
+    rows: dict[str, object] = {"device": device.id, "state": device.condition, "heard": _ago(age)}
     if status := device.status:
         latest, accuracy = status.latest, status.field_accuracy
         rows |= {

@@ -2,6 +2,7 @@
 
 import queue
 from datetime import datetime
+from time import monotonic
 
 import click
 import msgspec
@@ -10,7 +11,7 @@ from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command,
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device, Update
 from edge.protocol.messages import Classification, LabelEvent, LabelRequest, Provisional, Status
-from edge.terminal import describe, echo_json, local_time, plain
+from edge.terminal import describe, duration, echo_json, local_time, plain
 
 LEAVES = ("availability", "status", "classification", "provisional", "label", "label_request/+")
 COLOURS = {"label_request": "yellow", "label": "green", "availability": "cyan", "status": "red"}
@@ -45,7 +46,11 @@ def command(config: ClientConfig, device: str | None, count: int | None, as_json
 def _follow(client: Client, updates: queue.Queue[Update], count: int | None, as_json: bool) -> None:
     connected = True
     concerns: dict[str, list[str]] = {}
+    silent: set[str] = set()
+    reviewed_at = 0.0
     while count != 0:
+        if connected and monotonic() > reviewed_at + 1:
+            reviewed_at, silent = monotonic(), _report_silence(client, silent, as_json)
         if client.connected_now != connected:
             connected = not connected
             news = "The broker is back" if connected else f"Trying again: {client.trouble}"
@@ -62,6 +67,21 @@ def _follow(client: Client, updates: queue.Queue[Update], count: int | None, as_
             click.secho(line, fg=COLOURS.get(update.kind), dim=update.kind == "provisional" or None)
         if count and update.kind == "classification":
             count -= 1
+
+
+def _report_silence(client: Client, before: set[str], as_json: bool) -> set[str]:
+    """Say whose heartbeat has stopped, or come back, and return those whose has stopped."""
+    devices = client.devices()
+    silent = {name for name, device in devices.items() if device.condition == "not heard"}
+    back = {name for name in before if name in devices and devices[name].online}
+    for name in sorted(silent - before | back):
+        if as_json:
+            echo_json({"device": name, "kind": "availability", "online": name in back})
+        else:
+            age = duration(client.age(name) or 0)
+            text = "heard again" if name in back else f"not heard for {age}"
+            click.secho(f"{local_time(datetime.now())}  {name}  {text}", fg=COLOURS["availability"])
+    return silent
 
 
 def _fields(message: msgspec.Struct | str) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The daemon's side of the broker: the outbox, the retained topics, and incoming requests.
+"""The daemon's side of the broker: the outbox, the retained topics, and incoming commands.
 
 Only the outbox is remembered message by message. Retained topics are brought into line with the
 device's state at each connection, so they are right after a crash or a broker that forgot them.
@@ -6,25 +6,31 @@ The `Listener` methods run on the MQTT thread and only queue work; the rest is t
 """
 
 import logging
-import math
 import time
 from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
+from edge import clock
+from edge.daemon.claim import Claim, client_id
+from edge.daemon.delivery import Delivery
+from edge.daemon.identity import Identity
 from edge.daemon.inbox import Inbox
+from edge.daemon.publisher import Publisher
 from edge.device.durable_model import DurableModel
-from edge.mqtt.connection import Connection
+from edge.mqtt.connection import Connection, Session
+from edge.mqtt.sender import Refusal
 from edge.mqtt.settings import MqttSettings
 from edge.protocol import topics
 from edge.protocol.home_assistant import BIRTH_TOPIC
+from edge.protocol.messages import Response
+from edge.protocol.presence import HEARTBEAT_SECONDS, Heartbeat, Index, decoded
+from edge.store.folder import FolderStore
 
 log = logging.getLogger(__name__)
 
-WINDOW = 20  # outbox messages sent and not yet acknowledged
 WAITING_REQUESTS = 64
-REFUSAL_SECONDS = 60
 
 
 class Uplink:
@@ -36,36 +42,46 @@ class Uplink:
         inbox: Inbox,
         on_request: Callable[[str, bytes], None],
     ) -> None:
-        self._outage: str | None = None
-        self._topic = partial(topics.topic, device)
-        self._model, self._outbox, self._inbox = model, model.store.outbox, inbox
+        self._device, self._topic = device, partial(topics.topic, device)
+        self._model, self._inbox = model, inbox
         self._on_request, self._put_request = on_request, inbox.lane(WAITING_REQUESTS)
         self._online = False
-        self._sent = 0  # the key of the newest outbox message sent on this connection
-        self._unacknowledged: dict[int, int] = {}  # message id -> outbox key
-        self._topics: dict[int, str] = {}  # of every unacknowledged message, by its id
-        # Some brokers hang up after each refusal, so a refused topic is left alone for a while.
-        self._refused_until: dict[str, float] = {}
+        self._outage: str | None = None
+        self._heartbeat_at = 0.0
+        self._index: Index | None = None  # the broker's, where it needs one
         self._requests: set[int] = set()  # label requests that the broker is thought to hold
         self._retained: dict[str, bytes] = {}  # other retained topics that it holds
+        assert isinstance(model.store, FolderStore)
+        self._identity = identity = Identity(model.store.path.parent, None)
+        self._claim = Claim(
+            device,
+            identity,
+            lambda: model.store.ledger.next_exposure_id,
+            lambda first_id: inbox.put(partial(self._skip_to, first_id)),
+        )
+        commands, will = self._topic("request/+"), (self._topic("availability"), b"offline")
         self._connection = Connection(
             settings,
             self,
-            [self._topic("request/+"), self._topic("label_request/+"), BIRTH_TOPIC],
-            session=f"enose-{device}",
-            will=(self._topic("availability"), b"offline"),
+            [commands, self._topic("label_request/+"), BIRTH_TOPIC, topics.INDEX],
+            Session(client_id(device), will, commands, self._claim.admit),
+        )
+        self._publisher = Publisher(device, self._connection)
+        self._delivery = Delivery(
+            model.store.outbox,
+            lambda leaf, payload: self._publisher.publish(self._topic(leaf), payload),
         )
 
     @property
     def problem(self) -> str | None:
-        if any(math.isfinite(until) for until in self._refused_until.values()):
-            return f"the broker refuses the device; its ACL must allow {self._topic('#')}"
-        return self._outage
+        if self._online and not self._connection.limits.retain:
+            return "the broker keeps no retained messages, so clients cannot find the device"
+        return self._claim.problem or self._publisher.problem or self._outage
 
     @property
     def busy(self) -> bool:
-        """Whether the broker has yet to acknowledge something that it was sent."""
-        return bool(self._unacknowledged)
+        """Whether the broker has yet to acknowledge something from the outbox."""
+        return self._delivery.busy
 
     @property
     def forgot_retained(self) -> bool:
@@ -81,23 +97,38 @@ class Uplink:
 
     def send(self, leaf: str, message: msgspec.Struct, qos: int = 1) -> None:
         """Publish what is of no use later, if the broker is there."""
-        self._publish(self._topic(leaf), msgspec.json.encode(message), qos=qos)
+        topic, payload = self._topic(leaf), msgspec.json.encode(message)
+        if isinstance(message, Response) and not self._fits(topic, payload):
+            limit = self._connection.limits.packet_bytes
+            error = f"the response is over the broker's limit of {limit} bytes; ask for less"
+            payload = msgspec.json.encode(
+                Response(status="error", error=error, transaction=message.transaction)
+            )
+        self._publisher.send(topic, payload, qos)
 
     def retain(self, topic: str, payload: bytes) -> None:
         """Have the broker hold this payload, unless it does already."""
-        if self._retained.get(topic) != payload and self._set(topic, payload):
+        if self._online and self._retained.get(topic) != payload:
+            self._publisher.retain(topic, payload)
             self._retained[topic] = payload
 
     def flush(self) -> None:
         """Send what the broker lacks, as far as it can be sent without waiting."""
         if not self._online:
             return
-        self._flush_outbox()
+        if time.monotonic() >= self._heartbeat_at:
+            self._send_heartbeat()
+        self._delivery.flush()
+        self._publisher.flush()
         wanted = self._model.requests
         for exposure_id in sorted(self._requests ^ wanted.keys()):
-            payload = msgspec.json.encode(wanted[exposure_id]) if exposure_id in wanted else b""
-            if self._set(self._topic(f"label_request/{exposure_id}"), payload):
-                self._requests ^= {exposure_id}
+            topic, payload = self._topic(f"label_request/{exposure_id}"), b""
+            if request := wanted.get(exposure_id):
+                payload = msgspec.json.encode(request)
+                if not self._fits(topic, payload):
+                    payload = msgspec.json.encode(msgspec.structs.replace(request, trace=None))
+            self._publisher.retain(topic, payload)
+        self._requests = set(wanted)
 
     def connected(self) -> None:
         self._inbox.put(self._begin)
@@ -115,73 +146,64 @@ class Uplink:
 
         self._put_request(receive)
 
-    def published(self, message_id: int, refusal: str | None) -> None:
-        self._inbox.put(partial(self._acknowledge, message_id, refusal))
+    def published(self, message_id: int, refusal: Refusal | None) -> None:
+        self._inbox.put(partial(self._settle, message_id, refusal))
 
     def _begin(self) -> None:
-        self._online, self._outage = True, None
-        self._rewind()
-        self._requests.clear()
+        self._online, self._outage, self._heartbeat_at = True, None, 0.0
+        self._delivery.restart()
         self._retained.clear()
+        self._requests = set(self._claim.open_requests) - self._model.requests.keys()
+        self._index = self._claim.index
 
     def _end(self, cause: str) -> None:
         self._online, self._outage = False, cause
-        self._topics.clear()
-        self._rewind()
+        self._publisher.restart()
+        self._delivery.restart()
 
-    def _rewind(self) -> None:
-        self._sent = 0
-        self._unacknowledged.clear()
+    def _settle(self, message_id: int, refusal: Refusal | None) -> None:
+        self._publisher.settle(message_id, refusal)
+        self._delivery.settle(message_id, refusal)
+
+    def _skip_to(self, first_id: int) -> None:
+        ledger = self._model.store.ledger
+        if ledger.next_exposure_id < first_id:
+            log.info("another device has used this id, so exposure ids go on from %d", first_id)
+            ledger.next_exposure_id = first_id
+            self._model.commit()
+
+    def _send_heartbeat(self) -> None:
+        self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
+        heartbeat = Heartbeat(
+            time=clock.now(),
+            clock_synchronised=clock.synchronised(),
+            identity=self._identity.name,
+            last_exposure_id=self._model.store.ledger.next_exposure_id - 1,
+            session_s=self._connection.limits.session_seconds,
+        )
+        self._publisher.retain(self._topic("heartbeat"), msgspec.json.encode(heartbeat))
+        # Of two devices that add themselves at once, one is lost, and adds itself again here.
+        if self._index and self._device not in self._index.devices:
+            self._index = Index([*self._index.devices, self._device])
+            self._publisher.retain(topics.INDEX, msgspec.json.encode(self._index))
 
     def _receive(self, topic: str, payload: bytes, retained: bool) -> None:
         kind, _, name = topics.split(topic)[1].partition("/")
         if topic == BIRTH_TOPIC:
             if payload == b"online" and not retained:
                 self._retained.clear()
+        elif topic == topics.INDEX:
+            self._index = self._index and (decoded(payload, Index) or Index())
         elif kind == "label_request":
             if retained and payload and name not in map(str, self._model.requests):
-                self._set(topic, b"")
-        elif not retained:
+                self._publisher.retain(topic, b"")
+        elif retained:
+            if payload:
+                log.warning("ignoring a retained message on %r", topic[:200])
+        elif self._online or self._connection.mqtt5 or name == "label":
             self._on_request(name, payload)
-        elif payload:
-            log.warning("ignoring a retained message on %r", topic[:200])
+        else:  # it may have been retained and then cleared, which MQTT 3.1.1 does not show
+            log.warning("ignoring %r, which was sent while the device was away", topic[:200])
 
-    def _flush_outbox(self) -> None:
-        after, room = max(self._sent, self._outbox.taken), WINDOW - len(self._unacknowledged)
-        if after == self._outbox.last:
-            return
-        for key, message in list(self._outbox.table.after(after, room)):
-            message_id = self._publish(self._topic(message.leaf), message.payload)
-            if message_id is None:
-                return
-            self._sent, self._unacknowledged[message_id] = key, key
-
-    def _acknowledge(self, message_id: int, refusal: str | None) -> None:
-        topic = self._topics.pop(message_id, "")
-        if refusal and topic.startswith(self._topic("")):
-            self._refused_until[topic] = time.monotonic() + REFUSAL_SECONDS
-        elif refusal and topic and topic not in self._refused_until:
-            log.warning("the broker refuses %s, so Home Assistant will not find the device", topic)
-            self._refused_until[topic] = math.inf
-        if self._unacknowledged.pop(message_id, None) is None:
-            return
-        if refusal:
-            self._rewind()
-        else:
-            oldest = min(self._unacknowledged.values(), default=self._sent + 1)
-            self._outbox.taken = max(self._outbox.taken, oldest - 1)
-
-    def _set(self, topic: str, payload: bytes) -> bool:
-        return self._online and self._publish(topic, payload, retain=True) is not None
-
-    def _publish(
-        self, topic: str, payload: bytes, retain: bool = False, qos: int = 1
-    ) -> int | None:
-        now = time.monotonic()
-        self._refused_until = {name: t for name, t in self._refused_until.items() if t > now}
-        if topic in self._refused_until:
-            return None
-        message_id = self._connection.publish(topic, payload, retain=retain, qos=qos)
-        if message_id is not None:
-            self._topics[message_id] = topic
-        return message_id
+    def _fits(self, topic: str, payload: bytes) -> bool:
+        return len(payload) <= self._connection.limits.payload_bytes(topic)

@@ -17,16 +17,19 @@ import msgspec
 from edge.errors import RefusalError
 from edge.mqtt.connection import Connection
 from edge.mqtt.fleet import Device, Fleet, Update
+from edge.mqtt.sender import Refusal
 from edge.mqtt.settings import MqttSettings
 from edge.protocol import topics
 from edge.protocol.commands import COMMANDS, Command, History, Label, explain
 from edge.protocol.home_assistant import config_topic
 from edge.protocol.messages import HistoryResponse, Response
-from edge.terminal import plain
+from edge.protocol.presence import Heartbeat, Index, Owner, last_exposure_id
+from edge.terminal import duration, plain
 
 TIMEOUT = 10.0
 # Some brokers send retained messages in their own time, so finding nothing needs this long a wait.
 LATE_SECONDS = 0.5
+PROBE_SECONDS = 1.5  # for a device whose heartbeat looks old to answer
 STATE = ("availability", "status", "label_request/+", "response/+")
 
 
@@ -85,7 +88,7 @@ class _Pending:
     kind: type[Response] = Response
     message_id: int | None = None
     taken: bool = False
-    refusal: str | None = None
+    refusal: Refusal | None = None
     response: Response | None = None
 
     @property
@@ -122,13 +125,21 @@ class Client:
         self._fleet, self._stale = Fleet(), False
         self._pending: list[_Pending] = []
         level = "+" if device is None else topics.checked_id(device)
-        connection = Connection(settings, self, [topics.topic(level, leaf) for leaf in leaves])
+        self._leaves = list(dict.fromkeys([*leaves, "heartbeat"]))
+        self._fetched: set[tuple[str, str]] = set()
+        self._fetches, self._fetch_due = 0, False
+        filters = [topics.topic(level, leaf) for leaf in self._leaves]
+        if "response/+" not in leaves and "response/history" not in leaves:
+            filters.append(topics.topic(level, "response/history"))
+        filters += [topics.clash(level), *([] if device else [topics.INDEX])]
+        connection = Connection(settings, self, filters)
         self._connection, self.start, self.stop = connection, connection.start, connection.stop
 
     def __enter__(self) -> Self:
         self.start()
         try:
             self._settle()
+            self._probe_silent()
         except BaseException:
             self.stop()
             raise
@@ -143,7 +154,20 @@ class Client:
 
     def devices(self) -> dict[str, Device]:
         with self._changed:
+            self._fleet.review()
             return dict(self._fleet.devices)
+
+    def heartbeat(self, device: str) -> Heartbeat | None:
+        return self._fleet.heartbeats.get(device)
+
+    def age(self, device: str) -> float | None:
+        """Seconds since the device was last heard, if that is known."""
+        with self._changed:
+            age = self._fleet.age(device)
+        return None if age is None else max(0.0, age)
+
+    def payload_bytes(self, topic: str) -> int:
+        return self._connection.limits.payload_bytes(topic)
 
     def found(self) -> dict[str, Device]:
         """The devices, of which there must be some."""
@@ -167,7 +191,7 @@ class Client:
             raise self._no_broker()
         online = self.device(device).online
         # The broker would deliver any request late, but only a label still means the same then.
-        if not (online or (isinstance(request, Label) and self._connection.holds_messages)):
+        if not (online or isinstance(request, Label)):
             raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
         name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
         payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
@@ -178,8 +202,7 @@ class Client:
         self._send(topics.topic(device, f"request/{name}"), payload, pending)
         if not online:
             raise HeldError(
-                f"{device} is offline, so the label is not learned yet; the broker holds it "
-                "until the device is back"
+                f"{device} is offline, so the label is not learned yet; {self._holding(device)}"
             )
         if pending.response is None:
             raise NoResponseError(
@@ -197,8 +220,28 @@ class Client:
         with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
             self._send(config_topic(device), b"", _Pending(), retain=True)
         held = self.devices().get(device, Device(device)).payloads
-        for leaf in dict.fromkeys([*held, "status", "availability"]):
+        for leaf in dict.fromkeys([*held, "status", "availability", "heartbeat", "owner"]):
             self._send(topics.topic(device, leaf), b"", _Pending(), retain=True)
+        if device in (index := self._fleet.index):
+            others = Index([name for name in index if name != device])
+            self._send(topics.INDEX, msgspec.json.encode(others), _Pending(), retain=True)
+
+    def release(self, device: str) -> None:
+        """Let the next device that has this id take it, and go on above its exposure ids."""
+        retained = dict(self.devices().get(device, Device(device)).payloads)
+        retained["heartbeat"] = msgspec.json.encode(self.heartbeat(device))
+        owner = Owner(released=True, last_exposure_id=last_exposure_id(retained.get))
+        topic = topics.topic(device, "owner")
+        self._send(topic, msgspec.json.encode(owner), _Pending(), retain=True)
+
+    def _holding(self, device: str) -> str:
+        heartbeat = self.heartbeat(device)
+        if heartbeat is None or heartbeat.session_s is None:
+            return "the broker may hold it until the device is back"
+        left = heartbeat.session_s - (self.age(device) or 0)
+        if left <= 0:
+            return "the broker no longer holds anything for it"
+        return f"the broker holds it for up to {duration(left)}"
 
     def _send(self, topic: str, payload: bytes, pending: _Pending, retain: bool = False) -> None:
         """Publish, and wait for the response if one is due, or else for the broker's word."""
@@ -209,11 +252,10 @@ class Client:
                 self._changed.wait_for(lambda: pending.over or not self.connected_now, self.timeout)
             finally:
                 self._pending.remove(pending)
-        if pending.refusal:
-            raise ForbiddenError(
-                f"the broker refused {topic} ({pending.refusal}); log in as a user whom its ACL "
-                "lets write there"
-            )
+        if refusal := pending.refusal:
+            advice = "; log in as a user whom its ACL lets write there"
+            said = plain(f"the broker refused {topic} ({refusal.reason})")
+            raise ForbiddenError(said + advice * (refusal.fault == "access"))
         if not (pending.over or (pending.taken and self.connected_now)):
             raise self._no_broker()
 
@@ -234,14 +276,40 @@ class Client:
         deadline = time.monotonic() + self.timeout
         while time.monotonic() < deadline or not self.connected_now:
             with self._changed:
-                seen = self._fleet.count
+                seen, fetches = self._fleet.count, self._fetches
             if not (self.connected_now and self._connection.round_trip(self.timeout)):
                 raise self._no_broker()
             with self._changed:
+                if self._fetch_missing() or self._fetches != fetches:
+                    continue
                 if self._fleet.count <= seen:
                     self._changed.wait_for(self._whole, LATE_SECONDS)
                 if self._fleet.count <= seen:
                     return
+
+    def _probe_silent(self) -> None:
+        """An old heartbeat may only mean that a clock is wrong, so ask the device something."""
+
+        def silent() -> list[str]:
+            return [name for name, d in self.devices().items() if d.condition == "not heard"]
+
+        for name in silent():  # any reader may ask for history, and QoS 0 is not held
+            self._connection.publish(topics.topic(name, "request/history"), b'{"limit":1}', qos=0)
+        with self._changed:
+            self._changed.wait_for(lambda: not silent(), PROBE_SECONDS)
+
+    def _missing(self) -> set[tuple[str, str]]:
+        return set(self._fleet.missing(self._leaves)) - self._fetched
+
+    def _fetch_missing(self) -> bool:
+        """Ask by name for retained messages that a wildcard did not bring, as on RabbitMQ."""
+        with self._changed:
+            self._fetch_due = False
+            if missing := self._missing():
+                self._fetched = set(self._fleet.missing(self._leaves))
+                self._fetches += 1
+                self._connection.fetch([topics.topic(*each) for each in sorted(missing)])
+            return bool(missing)
 
     def _whole(self) -> bool:
         devices = self._fleet.devices.values()
@@ -251,6 +319,7 @@ class Client:
         """What was cleared while the broker was away is never mentioned, so start again."""
         if self._stale:
             self._fleet, self._stale = Fleet(), False
+            self._fetched, self._fetch_due = set(), False
 
     # The connection's listener.
 
@@ -268,14 +337,17 @@ class Client:
     def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
         with self._changed:
             self._refresh()
-            if not (update := self._fleet.apply(topic, payload)):
+            if not (update := self._fleet.apply(topic, payload, retained)):
                 for pending in self._pending:
                     pending.hear(topic, payload)
+            if not self._fetch_due and (topic == topics.INDEX or (retained and update)):
+                self._fetch_due = True
+                self._connection.after_round_trip(self._fetch_missing)
             self._changed.notify_all()
         if update:
             self._on_update(update)
 
-    def published(self, message_id: int, refusal: str | None) -> None:
+    def published(self, message_id: int, refusal: Refusal | None) -> None:
         with self._changed:
             for pending in self._pending:
                 if pending.message_id == message_id:

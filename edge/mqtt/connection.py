@@ -1,83 +1,81 @@
-"""A connection to the broker that mends itself, for the daemon and its clients alike.
+"""A connection to the broker that reconnects by itself, for the daemon and its clients alike.
 
 One thread connects, runs paho's loop and, whatever goes wrong, starts again with a new paho
 client. So subscriptions are renewed, no exception leaves a dead connection behind, and nothing
-waits in paho's memory for the next connection: what must arrive is the caller's to send again.
-
-MQTT 5 is used where the broker has it, since only there does it mark a retained message that is
-delivered live, and say that it refused a publish. Other brokers get MQTT 3.1.1.
+waits in memory for the next connection: what must arrive is the caller's to send again.
 """
 
 import logging
-import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from edge.mqtt.dialer import Dialer
+from edge.mqtt.link import MAX_FILTERS, Limits, Link, Login, reason_text
+from edge.mqtt.retain_check import RetainCheck
+from edge.mqtt.sender import Refusal, Sender
 from edge.mqtt.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 
-MAX_UNSENT = 2000
-MAX_PACKET_BYTES = 1 << 20
-SESSION_SECONDS = 30 * 86400
 RETRY_SECONDS = (0.05, 5.0)
+FLUSH_SECONDS = 1.5
 
 
 class Listener(Protocol):
     """Called on the connection's thread. Only `received` may block."""
 
     def connected(self) -> None:
-        """The broker has accepted the connection and the subscriptions."""
+        """The broker has accepted the connection and answered the subscriptions."""
 
     def disconnected(self, cause: str) -> None:
         """The connection was lost, or an attempt failed. Another attempt follows."""
 
     def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
-        """A message came. With a `session`, call `ack` once it is safe, or it comes again."""
+        """A message came. With a `Session`, call `ack` once it is safe, or it comes again."""
 
-    def published(self, message_id: int, refusal: str | None) -> None:
+    def published(self, message_id: int, refusal: Refusal | None) -> None:
         """The broker took, or refused, the message that `publish` gave this id."""
 
 
-class Connection:
-    """Keeps a broker connected from `start` to `stop`. Any thread may call its methods.
+class Session(NamedTuple):
+    """What makes a connection a device's: the broker holds messages for it while it is away."""
 
-    With a `session` name, an MQTT 5 broker holds messages while the connection is away.
-    `will` is the topic and payload of a retained last will.
-    """
+    client_id: str
+    will: tuple[str, bytes]
+    # On topics that match this filter, `retained` means that the sender set the flag. Elsewhere
+    # it may only mean that the message was stored before the subscription.
+    commands: str
+    # Runs before each connection, and blocks until it may be made or the event is set.
+    admit: Callable[[Dialer, threading.Event], None] = lambda *_: None
+
+
+class Connection:
+    """Keeps a broker connected from `start` to `stop`. Any thread may call its methods."""
 
     def __init__(
         self,
         settings: MqttSettings,
         listener: Listener,
         topics: Sequence[str],
-        *,
-        session: str = "",
-        will: tuple[str, bytes] | None = None,
+        session: Session | None = None,
     ) -> None:
-        self._settings, self._listener, self._topics = settings, listener, list(topics)
-        self._session, self._will = session, will
-        self._login, self._tls = settings.login(), settings.tls()
-        self._client: paho.Client | None = None  # set while connected
-        self._refusal: ReasonCode | None = None
+        self.limits, self.mqtt5 = Limits(), True  # of the latest connection
+        self._url, self._listener, self._topics = settings.url, listener, list(topics)
+        self._session = session
+        self._dialer = Dialer(settings, session.client_id if session else "")
+        self._retain_check = RetainCheck(self._dialer)
+        self._sender = Sender(listener.published)
+        self._link: Link | None = None  # set while connected
+        self._lock = threading.Lock()  # holds back an answer until its callback is noted
+        self._callbacks: dict[int | None, Callable[[list[ReasonCode], Any], object]] = {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
-
-    @property
-    def holds_messages(self) -> bool:
-        """Whether this broker keeps a `session` for a connection that is away."""
-        client = self._client
-        return client is not None and client.protocol == paho.MQTTv5
 
     def start(self) -> None:
         self._thread.start()
@@ -85,26 +83,32 @@ class Connection:
     def stop(self) -> None:
         """Send what is queued, then disconnect without setting off the will."""
         self._stopping.set()
-        if client := self._client:
-            client.disconnect()
-            self._thread.join(timeout=2)
+        if self._link or self._session:
+            self.after_round_trip(lambda: None)  # wakes the thread
+            self._thread.join(timeout=FLUSH_SECONDS + 0.5)
 
     def publish(
         self, topic: str, payload: bytes, *, retain: bool = False, qos: int = 1
     ) -> int | None:
         """Queue a message and return its id, or None when it cannot be sent now. Never waits."""
-        if client := self._client:
-            info = client.publish(topic, payload, qos, retain)
-            if info.rc == paho.MQTT_ERR_SUCCESS:
-                return info.mid
-        return None
+        return self._sender.publish(topic, payload, qos, retain)
+
+    def fetch(self, topics: Sequence[str]) -> None:
+        """Have the broker send what it retains on these topics, which a wildcard already covers."""
+        if link := self._link:
+            for batch in _batches(topics):
+                link.client.subscribe([(topic, 1) for topic in batch])
+                link.client.unsubscribe(batch)
+
+    def after_round_trip(self, callback: Callable[[], object]) -> None:
+        """Call back once the broker has dealt with all that it was sent, if the link lasts."""
+        with self._lock:
+            if link := self._link:
+                self._callbacks[link.client.unsubscribe("enose/none")[1]] = lambda *_: callback()
 
     def round_trip(self, timeout: float) -> bool:
-        """Wait until the broker has dealt with all that was sent before."""
         answered = threading.Event()
-        if client := self._client:
-            client.on_unsubscribe = lambda *_: answered.set()
-            client.unsubscribe("enose/none")
+        self.after_round_trip(answered.set)
         return answered.wait(timeout)
 
     def _keep_connected(self) -> None:
@@ -112,13 +116,8 @@ class Connection:
         while not self._stopping.is_set():
             began = time.monotonic()
             try:
-                self._converse(self._best_version())
-                cause = str(self._refusal or "the connection was closed")
-            except ssl.SSLCertVerificationError as error:
-                cause = (
-                    f"its TLS certificate was not accepted ({error.verify_message}); the URL must "
-                    "use a name that is in the certificate, and ca_file must hold its issuer"
-                )
+                self._connect_once()
+                return
             except OSError as error:
                 cause = error.strerror or str(error)
             except Exception as error:
@@ -126,109 +125,86 @@ class Connection:
                 cause = repr(error)
             lasted = time.monotonic() - began > RETRY_SECONDS[1]
             pause = RETRY_SECONDS[0] if lasted else min(2 * pause, RETRY_SECONDS[1])
-            self._client = None
             if not self._stopping.is_set():
-                self._listener.disconnected(f"no broker at {self._settings.url}: {cause}")
+                self._listener.disconnected(f"no broker at {self._url}: {cause}")
             self._stopping.wait(pause)
 
-    def _best_version(self) -> MQTTProtocolVersion:
-        """Ask with a bare CONNECT, since amqtt hangs on one of version 5 that says any more."""
-        answers: list[ReasonCode] = []
-
-        def answered(client: paho.Client, _user: Any, _flags: Any, *said: Any) -> None:
-            answers.append(said[0])
-            client.disconnect()
-
-        client = self._new_client(paho.MQTTv5, "")
-        client.on_connect = answered
-        self._run(client)
-        # Silence says nothing of the version, and falling back would discard the session.
-        return paho.MQTTv311 if answers == ["Unsupported protocol version"] else paho.MQTTv5
-
-    def _converse(self, version: MQTTProtocolVersion) -> None:
-        self._refusal = None
-        client = self._new_client(version, self._session)
-        client.username_pw_set(*self._login)
-        if self._will:
-            client.will_set(*self._will, qos=1, retain=True)
-        client.on_connect = self._on_connect
-        client.on_subscribe = self._on_subscribe
-        client.on_message = self._on_message
-        client.on_publish = self._on_publish
-        if version == paho.MQTTv5:
-            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
-            properties.MaximumPacketSize = MAX_PACKET_BYTES
-            if self._session:
-                properties.SessionExpiryInterval = SESSION_SECONDS
-            else:  # or Mosquitto drops the retained messages that overflow its queue
-                properties.ReceiveMaximum = 65535
-            self._run(client, clean_start=not self._session, properties=properties)
-        else:
-            self._run(client)
-
-    def _new_client(self, version: MQTTProtocolVersion, session: str) -> paho.Client:
-        client = paho.Client(
-            CallbackAPIVersion.VERSION2,
-            client_id=session,
-            protocol=version,
-            reconnect_on_failure=False,
-            manual_ack=bool(session),
-        )
-        client.max_queued_messages = MAX_UNSENT
-        if self._tls:
-            client.tls_set_context(self._tls)
-        # With this callback set, paho leaves all writing to the thread that runs its loop.
-        client.on_socket_register_write = lambda *_: None
-        client.on_socket_open = self._on_socket_open
-        return client
-
-    def _run(self, client: paho.Client, **options: Any) -> None:
-        """Connect, and serve the connection until it ends."""
-        client.connect(*self._settings.address, self._settings.keepalive, **options)
-        try:
-            while client.loop(timeout=1.0) == paho.MQTT_ERR_SUCCESS:
-                if self._stopping.is_set() and client is not self._client:
-                    client.disconnect()
-        finally:
-            if sock := client.socket():
-                sock.close()
-
-    def _on_socket_open(self, _client: paho.Client, _user: Any, sock: Any) -> None:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-    def _on_connect(
-        self, client: paho.Client, _user: Any, _flags: Any, reason: ReasonCode, _properties: Any
-    ) -> None:
-        if reason.is_failure:
-            self._refusal = reason
+    def _connect_once(self) -> None:
+        """Serve one connection. It returns on `stop`, and otherwise raises."""
+        login = Login()
+        if session := self._session:
+            session.admit(self._dialer, self._stopping)
+            login = Login(session.client_id, persistent=True, will=session.will)
+        if self._stopping.is_set():
             return
-        self._client = client
-        if client.protocol == paho.MQTTv5:
-            options = SubscribeOptions(qos=1, noLocal=True, retainAsPublished=True)
-            client.subscribe([(topic, options) for topic in self._topics])
-        else:
-            client.subscribe([(topic, 1) for topic in self._topics])
+        link = self._dialer.open(login)
+        try:
+            self._serve(link)
+            link.close()
+        finally:
+            self._link = None
+            self._sender.detach()
+            link.abort()
+            self._retain_check.close()
 
-    def _on_subscribe(
-        self, _client: paho.Client, _user: Any, _id: int, reasons: list[ReasonCode], _extra: Any
+    def _serve(self, link: Link) -> None:
+        self.limits, self.mqtt5 = link.limits, link.mqtt5
+        if not link.limits.wildcards:
+            raise ConnectionError("it has no wildcard subscriptions, which enose needs")
+        link.client.on_message = self._on_message
+        link.client.on_subscribe = link.client.on_unsubscribe = self._on_answer
+        self._callbacks.clear()
+        self._sender.attach(link)
+        self._link = link
+        self._subscribe(link, _batches(self._topics))
+        while not self._stopping.is_set():
+            alive = link.step(1.0)
+            self._sender.report()
+            if not alive:
+                raise link.failure()
+            self._retain_check.close_if_idle()
+        deadline = time.monotonic() + FLUSH_SECONDS
+        while not self._sender.idle and time.monotonic() < deadline and link.step(0.1):
+            self._sender.report()
+
+    def _subscribe(self, link: Link, batches: list[list[str]]) -> None:
+        def answered(reasons: list[ReasonCode], properties: Any) -> None:
+            for topic, reason in zip(batches[0], reasons, strict=False):
+                if reason.is_failure:
+                    said = reason_text(reason, properties)
+                    log.warning("the broker refused the subscription to %s: %s", topic, said)
+            if batches[1:]:
+                self._subscribe(link, batches[1:])
+            else:
+                self._listener.connected()
+
+        options = SubscribeOptions(qos=1, noLocal=True, retainAsPublished=bool(self._session))
+        filters: Any = [(topic, options if link.mqtt5 else 1) for topic in batches[0]]
+        self._callbacks[link.client.subscribe(filters)[1]] = answered
+
+    def _on_answer(
+        self, _client: paho.Client, _user: Any, packet_id: int, reasons: Any, properties: Any
     ) -> None:
-        for topic, reason in zip(self._topics, reasons, strict=False):
-            if reason.is_failure:
-                log.warning("the broker refused the subscription to %s: %s", topic, reason)
-        self._listener.connected()
+        with self._lock:
+            callback = self._callbacks.pop(packet_id, None)
+        if callback:
+            callback(reasons, properties)
 
     def _on_message(self, client: paho.Client, _user: Any, message: paho.MQTTMessage) -> None:
         def ack() -> None:
             if self._session:
                 client.ack(message.mid, message.qos)
 
+        topic, payload, retained = message.topic, bytes(message.payload), message.retain
         # amqtt can send a retained message to a client that has not subscribed to it.
-        if any(paho.topic_matches_sub(topic, message.topic) for topic in self._topics):
-            self._listener.received(message.topic, bytes(message.payload), message.retain, ack)
-        else:
+        if not any(paho.topic_matches_sub(wanted, topic) for wanted in self._topics):
             ack()
+            return
+        session = self._session
+        if session and not self.mqtt5 and paho.topic_matches_sub(session.commands, topic):
+            retained = self._retain_check.was_retained(topic, payload, retained)
+        self._listener.received(topic, payload, retained, ack)
 
-    def _on_publish(
-        self, _client: paho.Client, _user: Any, message_id: int, reason: ReasonCode, _extra: Any
-    ) -> None:
-        self._listener.published(message_id, str(reason) if reason.is_failure else None)
+
+def _batches(topics: Sequence[str]) -> list[list[str]]:
+    return [list(topics[n : n + MAX_FILTERS]) for n in range(0, len(topics), MAX_FILTERS)]

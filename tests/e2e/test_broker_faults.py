@@ -116,6 +116,8 @@ def test_an_exception_in_a_callback_leaves_no_dead_connection(broker):
     events = []
 
     class Listener:
+        published = Mock()
+
         def connected(self):
             events.append("connected")
 

@@ -1,4 +1,7 @@
+import json
 import os
+import re
+import ssl
 import subprocess
 from pathlib import Path
 
@@ -11,7 +14,8 @@ from edge.protocol import commands
 from edge.store.folder import viewing
 from tests.support import wait_for
 
-ACL = Path(__file__).parents[2] / "examples" / "mosquitto.acl"
+ROOT = Path(__file__).parents[2]
+ACL = ROOT / "examples" / "mosquitto.acl"
 PASSWORD = "correct horse"
 
 
@@ -32,7 +36,7 @@ def logins(mosquitto, tmp_path):
     users, secret = tmp_path / "users", tmp_path / "mqtt-password"
     secret.write_text(PASSWORD + "\n")
     users.touch(0o600)
-    for user in ("nose", "reader", "labeller", "admin"):
+    for user in ("nose", "reader", "labeller", "admin", "homeassistant"):
         subprocess.run(["mosquitto_passwd", "-b", users, user, PASSWORD], check=True)
     port = guard(mosquitto, f"allow_anonymous false\npassword_file {users}\nacl_file {ACL}")
     return lambda user: MqttSettings(
@@ -57,6 +61,29 @@ def test_the_example_acl_separates_the_roles(logins, make_nose, mosquitto, tmp_p
     assert PASSWORD not in nose.daemon.output + str([m.payload for m in nose.messages])
 
 
+def test_the_example_acl_serves_home_assistant(logins, make_nose, mosquitto, tmp_path):
+    nose = make_nose(mosquitto.url)
+    nose.start(
+        "--mqtt", logins("nose").url, env=os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path)}
+    )
+    nose.sniff()
+
+    def home_assistant(program, topic, *options):
+        login = ["-p", str(logins("nose").address[1]), "-u", "homeassistant", "-P", PASSWORD]
+        command = [program, "-h", "127.0.0.1", *login, "-q", "1", "-t", topic, *options]
+        return subprocess.check_output(command, timeout=60)
+
+    config = json.loads(home_assistant("mosquitto_sub", "homeassistant/device/+/config", "-C", "1"))
+    entities = config["components"]
+    for topic in (config["availability_topic"], entities["gas"]["state_topic"]):
+        assert home_assistant("mosquitto_sub", topic, "-C", "1")
+    home_assistant("mosquitto_pub", "enose/nose/request/reset", "-m", "{}")
+    answer = '{"exposure_id": 1, "gas": "ethanol"}'
+    home_assistant("mosquitto_pub", entities["answer"]["command_topic"], "-m", answer)
+    nose.status(labels=1)
+    assert not nose.heard("response/reset")
+
+
 def test_results_that_the_broker_refuses_are_kept(logins, make_nose, mosquitto, tmp_path):
     nose = make_nose(mosquitto.url)
     credentials = os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path)}
@@ -77,6 +104,19 @@ def test_an_acl_made_without_home_assistant_in_mind_does_no_harm(make_nose, mosq
     nose.status(link="connected", problems=[])
     assert nose.sniff("ammonia")["gas"] == "ammonia"
     assert nose.daemon.output.count("Home Assistant will not find") == 1
+
+
+def test_no_login_is_refused_on_the_way_in(logins, mosquitto):
+    with Client(logins("reader")):
+        log = mosquitto.log.read_text()
+    assert "p5, c1, k15, u'reader'" in log
+    assert "not authori" not in log
+
+
+def test_a_missing_password_is_named_as_the_cause(logins):
+    settings = MqttSettings(url=logins("admin").url)
+    with pytest.raises(NoBrokerError, match="'admin' has no password"), Client(settings):
+        pass
 
 
 def test_a_wrong_password_is_named_as_the_cause(logins, tmp_path):
@@ -109,4 +149,30 @@ def test_tls_verifies_the_broker_and_shows_a_client_certificate(mosquitto, tmp_p
         ({"cert_file": None, "key_file": None}, "no broker"),
     ]:
         with pytest.raises(NoBrokerError, match=cause), Client(MqttSettings(**sound | change)):
+            pass
+
+
+@pytest.mark.parametrize("documented", [True, False], ids=["documented", "usual tutorial"])
+def test_a_home_made_ca_under_strict_verification(mosquitto, tmp_path, monkeypatch, documented):
+    def as_python_3_13(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", as_python_3_13)
+    recipe = re.search(r"```sh\n(host=.*?)```", (ROOT / "docs/brokers.md").read_text(), re.S)[1]
+    if not documented:
+        recipe = re.sub(r"-addext keyUsage=\S+", "", recipe)
+    recipe = recipe.replace("broker.example.org", "localhost")
+    subprocess.run(["sh", "-ec", recipe], cwd=tmp_path, check=True, capture_output=True)
+    port = guard(
+        mosquitto,
+        f"allow_anonymous true\ncertfile {tmp_path}/broker.crt\nkeyfile {tmp_path}/broker.key",
+    )
+    client = Client(MqttSettings(url=f"mqtts://localhost:{port}", ca_file=f"{tmp_path}/ca.crt"))
+    if documented:
+        with client:
+            assert client.connected_now
+    else:
+        with pytest.raises(NoBrokerError, match=r"key usage.*RFC 5280.*docs/brokers.md"), client:
             pass

@@ -149,7 +149,7 @@ def test_status_lists_the_fleet(devices):
     _, a, b, c, d = ok(devices.url, "status").splitlines()
     assert a.split()[:3] == ["a", "offline", "-"]
     assert " ".join(b.split()).endswith("100 3 2 0.40 sensors: s2 stuck; learning is frozen")
-    assert "board silent  ethanol 97%" in c
+    assert "board silent - ethanol 97%" in " ".join(c.split())
     assert "no status" in d
     listed = json.loads(ok(devices.url, "status", "--json"))
     assert [(each["id"], each["online"]) for each in listed[:2]] == [("a", False), ("b", True)]

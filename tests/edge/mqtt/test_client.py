@@ -113,14 +113,6 @@ def test_another_clients_response_is_not_taken_for_ours(any_broker):
                 client.ask("a", Pause())
 
 
-def test_no_label_is_given_to_a_broker_that_would_not_hold_it(broker):
-    with fleet.Devices(broker) as devices:
-        devices.add("a", online=False)
-        refusal = pytest.raises(errors.OfflineError, match="nothing was sent")
-        with Client(MqttSettings(url=broker)) as client, refusal:
-            client.ask("a", Label(exposure_id=1, gas="ethanol"))
-
-
 def test_only_a_label_is_sent_to_an_offline_device(mosquitto):
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("a", online=False)

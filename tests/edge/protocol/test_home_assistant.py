@@ -1,5 +1,11 @@
 import json
 
+import msgspec
+import pytest
+from jinja2 import StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from edge.protocol.commands import Label
 from edge.protocol.home_assistant import discovery
 from tests import fleet
 
@@ -42,3 +48,58 @@ def test_gas_names_are_only_ever_options():
     for entity in components(gases=[TEMPLATE], open_requests=[3]).values():
         entity.pop("options", None)
         assert "lock.door" not in json.dumps(entity)
+
+
+def render(template, **variables):
+    """As Home Assistant does: in Jinja's sandbox, with its `to_json` filter."""
+    environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined)
+    environment.filters["to_json"] = json.dumps
+    return environment.from_string(template).render(variables)
+
+
+def states(**changes):
+    value_json = json.loads(msgspec.json.encode(fleet.status(**changes)))
+    found = {}
+    for name, entity in components(**changes).items():
+        if "value_template" in entity:
+            found[name] = render(entity["value_template"], value_json=value_json)
+            assert found[name] in [*entity.get("options", [found[name]]), "None"]
+    return found
+
+
+def test_the_templates_show_the_latest_result():
+    assert states(latest=fleet.result(7, ppm=120.0), open_requests=[3, 7]) == {
+        "gas": "ethanol",
+        "outcome": "identified",
+        "exposure": "7",
+        "confidence": "97.0",
+        "ppm": "120.0",
+        "drift": "0.4",
+        "open_requests": "2",
+        "sensor_problem": "OFF",
+    }
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({"latest": None, "gases": []}, {"gas": "None", "outcome": "None", "exposure": "None"}),
+        (
+            {"latest": fleet.result(outcome="unknown", gas=None)},
+            {"gas": "None", "outcome": "unknown_gas", "confidence": "None"},
+        ),
+        ({"gases": ["renamed"]}, {"gas": "None"}),
+        ({"sensor_health": {"s1": "ok", "s2": "dead"}}, {"sensor_problem": "ON"}),
+        ({"link": "silent"}, {"sensor_problem": "ON"}),
+    ],
+)
+def test_the_templates_show_what_is_missing_or_wrong(changes, expected):
+    assert expected.items() <= states(**changes).items()
+
+
+@pytest.mark.parametrize("gas", ["ethanol", TEMPLATE, 'a "b": c\\', "bière"])
+def test_each_option_of_the_select_makes_its_label(gas):
+    answer = components(gases=[gas], open_requests=[12])["answer"]
+    payload = render(answer["command_template"], value=answer["options"][0])
+    label = msgspec.json.decode(payload, type=Label)
+    assert (label.exposure_id, label.gas) == (12, gas)

@@ -17,6 +17,7 @@ from edge.config import Config
 from edge.daemon import memory
 from edge.daemon.acquisition import Acquisition
 from edge.daemon.age import Age
+from edge.daemon.identity import Identity
 from edge.daemon.inbox import Inbox
 from edge.daemon.problems import ProblemLog
 from edge.daemon.status import live_of, status_of
@@ -49,7 +50,10 @@ class Daemon:
         self._acquisition = Acquisition(config, self._inbox, self._sense)
         self._acquisition.sensing.polarity = self._model.taught.polarity
         self._handlers = Handlers(self._pipeline, self._acquisition.sensing)
-        self._uplink = Uplink(config.id, config.mqtt, self._model, self._inbox, self._answer)
+        identity = Identity(store.path.parent, config.port)
+        self._uplink = Uplink(
+            config.id, identity, config.mqtt, self._model, self._inbox, self._answer
+        )
         self._age = Age(store.ledger.age)
         self._latest = next((p.classification for p in store.history.before(LAST_KEY, 1)), None)
         self._block: Block | None = None  # the newest samples, until they go out as `live`

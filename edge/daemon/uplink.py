@@ -26,7 +26,6 @@ from edge.protocol import topics
 from edge.protocol.home_assistant import BIRTH_TOPIC
 from edge.protocol.messages import Response
 from edge.protocol.presence import HEARTBEAT_SECONDS, Heartbeat, Index, decoded
-from edge.store.folder import FolderStore
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +36,7 @@ class Uplink:
     def __init__(
         self,
         device: str,
+        identity: Identity,
         settings: MqttSettings,
         model: DurableModel,
         inbox: Inbox,
@@ -51,12 +51,11 @@ class Uplink:
         self._index: Index | None = None  # the broker's, where it needs one
         self._requests: set[int] = set()  # label requests that the broker is thought to hold
         self._retained: dict[str, bytes] = {}  # other retained topics that it holds
-        assert isinstance(model.store, FolderStore)
-        self._identity = identity = Identity(model.store.path.parent, None)
+        self._identity = identity
         self._claim = Claim(
             device,
             identity,
-            lambda: model.store.ledger.next_exposure_id,
+            lambda: model.store.next_exposure_id,
             lambda first_id: inbox.put(partial(self._skip_to, first_id)),
         )
         commands, will = self._topic("request/+"), (self._topic("availability"), b"offline")
@@ -166,10 +165,9 @@ class Uplink:
         self._delivery.settle(message_id, refusal)
 
     def _skip_to(self, first_id: int) -> None:
-        ledger = self._model.store.ledger
-        if ledger.next_exposure_id < first_id:
+        if self._model.store.next_exposure_id < first_id:
             log.info("another device has used this id, so exposure ids go on from %d", first_id)
-            ledger.next_exposure_id = first_id
+            self._model.store.skip_ids_to(first_id)
             self._model.commit()
 
     def _send_heartbeat(self) -> None:
@@ -178,7 +176,7 @@ class Uplink:
             time=clock.now(),
             clock_synchronised=clock.synchronised(),
             identity=self._identity.name,
-            last_exposure_id=self._model.store.ledger.next_exposure_id - 1,
+            last_exposure_id=self._model.store.next_exposure_id - 1,
             session_s=self._connection.limits.session_seconds,
         )
         self._publisher.retain(self._topic("heartbeat"), msgspec.json.encode(heartbeat))

@@ -181,6 +181,10 @@ class Store:
             now = furthest + 10**6 + secrets.randbelow(10**10)
         self.ledger.progress.next_exposure_id = now
 
+    def skip_ids_to(self, first_id: int) -> None:
+        """Use no id below this one, since another device has used them under the same name."""
+        self.ledger.progress.next_exposure_id = max(self.next_exposure_id, first_id)
+
     def resume_after(self, commits: int, exposures: int, next_exposure_id: int) -> None:
         """Go on from where a damaged store had got to, with the checkpoints that are left."""
         ledger, kept = self.ledger, self.checkpoints.ids()

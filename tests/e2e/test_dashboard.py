@@ -107,6 +107,9 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
         expect(button(page.locator("#results"), "#9")).to_contain_text("ethanol")
         wait_for(lambda: len(nose.heard("label")) == 6)
         assert {"gas": "ethanol", "ppm": 50, "by": "kim"}.items() <= nose.heard("label")[-1].items()
+        sent = nose.heard("request/label") + nose.heard("request/withdraw")
+        expected = [None, None, None, "ethanol", "acetone", MARKUP]
+        assert [command["expect"] for command in sent] == expected
         button(page, "Show older").click()
         expect(page.locator("#results li")).to_have_count(9)
 

@@ -122,14 +122,16 @@ class Device(RuleBasedStateMachine):
             self.labellable |= set() if self.frozen else {result.exposure_id}
             self.now.open |= {result.exposure_id} if result.label_requested else set()
 
-    @rule(gas=NAMES, by=PEOPLE)
-    def standard(self, gas, by):
+    @rule(gas=NAMES, by=PEOPLE, killed=st.booleans())
+    def standard(self, gas, by, killed):
         room = len(self.now.gases | {key(gas)}) <= OPTIONS.max_gases
         if self.send("announce", room, sample_id="jar", gas=gas, ppm=5, by=by):
             self.desk.pipeline.onset()
             self.measure(1)
             if not self.frozen:
                 self.now.labels[self.exposures] = key(gas), 5, by
+            if killed:
+                self.restart("kill")
 
     @rule(
         place=PLACES,
@@ -155,10 +157,21 @@ class Device(RuleBasedStateMachine):
             now.answered |= now.open & {number}
             now.open -= {number}
 
+    @precondition(lambda self: self.now.open and not self.frozen)
+    @rule(data=st.data(), gas=NAMES, undo=st.booleans())
+    def answer(self, data, gas, undo):
+        number = data.draw(st.sampled_from(sorted(self.now.open)))
+        self.label(self.exposures + 1 - number, gas, LEFT_OUT, None, "kim")
+        if undo and number in self.now.labels:
+            self.take_back(number, gas)
+
     @precondition(lambda self: self.now.labels)
     @rule(data=st.data(), expect=st.sampled_from([LEFT_OUT, LEFT_OUT, None, "ethanol"]))
     def withdraw(self, data, expect):
-        number, now = data.draw(st.sampled_from(sorted(self.now.labels))), self.now
+        self.take_back(data.draw(st.sampled_from(sorted(self.now.labels))), expect)
+
+    def take_back(self, number, expect):
+        now = self.now
         allowed = not self.frozen and self.expectation_holds(number, expect)
         if self.send("withdraw", allowed, exposure_id=number, expect=expect):
             self.send("withdraw", True, exposure_id=number, expect=expect)  # delivered twice

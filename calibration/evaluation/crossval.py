@@ -42,13 +42,15 @@ class Validation:
 
 
 def splits(gases: NDArray[np.str_], groups: NDArray[np.int64]) -> Iterator[NDArray[np.bool_]]:
-    """For each fold, the rows to test. Groups are dealt out gas by gas, so folds are balanced."""
+    """For each fold, the rows to hold out. Groups are dealt out gas by gas, to balance the folds.
+
+    A group is held out only if one of its gases is also in another group.
+    """
     _, first, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-    _, gas_of_group, groups_of_gas = np.unique(
-        gases[first], return_inverse=True, return_counts=True
-    )
-    testable = np.flatnonzero(groups_of_gas[gas_of_group] > 1)
-    dealt = testable[np.argsort(gas_of_group[testable], kind="stable")]
+    gas_of_row = np.unique(gases, return_inverse=True)[1]
+    pairs = np.unique(np.column_stack([group_of_row, gas_of_row]), axis=0)
+    testable = np.unique(pairs[np.bincount(pairs[:, 1])[pairs[:, 1]] > 1, 0])
+    dealt = testable[np.argsort(gas_of_row[first][testable], kind="stable")]
     folds = len(dealt) if len(dealt) <= MOST_LEFT_OUT_SINGLY else FOLDS
     for fold in range(folds):
         yield np.isin(group_of_row, dealt[fold::folds])
@@ -57,12 +59,15 @@ def splits(gases: NDArray[np.str_], groups: NDArray[np.int64]) -> Iterator[NDArr
 def cross_validate(
     rows: Rows, groups: NDArray[np.int64], fit: Callable[[Rows], Recognizer]
 ) -> Validation:
-    """`groups` is (n,); the rows of a group are all of one gas."""
+    """`groups` is (n,). A row is tested only by a model that was taught its gas."""
     truth: list[str] = []
     guesses: list[str] = []
     folds = 0
-    for tested in splits(rows.gases, groups):
-        model = fit(rows.take(~tested))
+    for held_out in splits(rows.gases, groups):
+        taught = np.unique(rows.gases[~held_out])
+        if len(taught) < 2:
+            continue
+        model, tested = fit(rows.take(~held_out)), held_out & np.isin(rows.gases, taught)
         truth += rows.gases[tested].tolist()
         guesses += [model.classify(x).best_guess or "" for x in rows.features[tested]]
         folds += 1

@@ -58,7 +58,7 @@ class Pipeline:
         rig, so_far, sample = self.model.rig, rise.so_far, self.standards.running
         if not rig or not self.model.gases or self.mismatch:
             return None
-        if verdict.mostly_broken(so_far.faults, len(self.channels)):
+        if rig.whole_seconds or verdict.mostly_broken(so_far.faults, len(self.channels)):
             return None
         missing = verdict.unusable(rig, so_far.faults, decayed=False)
         result = self.model.existing().classify(rig.features(so_far), missing=missing)
@@ -106,7 +106,7 @@ class Pipeline:
             rig = Rig.of_table(exposure.row[None])
         else:
             assert hello  # the segmenter is made from it
-            if rig and not rig.mismatch(hello):
+            if rig and not rig.mismatch(hello) and rig.measured_alike(exposure):
                 return
             rig = Rig.of_board(hello, feature_sets.DEFAULT.name)
         model.begin(rig, len(rig.features(exposure)), Author("reset"))
@@ -131,7 +131,7 @@ class Pipeline:
             known_gas=sample.gas if sample else None,
             model_revision=model.revision,
         )
-        if self.mismatch:
+        if self.mismatch or not rig.measured_alike(exposure):
             message.flags.append("wrong_array")
             return message, None
         if outcome := verdict.screen(exposure, faults):

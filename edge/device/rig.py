@@ -7,6 +7,7 @@ from msgspec import structs
 from calibration.signals import feature_sets
 from calibration.signals.exposure import Exposure
 from calibration.signals.feature_sets import Feature, Floats
+from calibration.signals.whole_sample import WHOLE_SAMPLE
 from edge.store.records import RigRecord
 from firmware_bridge.samples import Hello, default_names
 
@@ -36,6 +37,11 @@ class Rig(RigRecord):
             return exposure.row
         return feature_sets.named(self.feature_set).extract(exposure)
 
+    def measured_alike(self, exposure: Exposure) -> bool:
+        """The features of a whole recording and of an exposure in clean air do not compare."""
+        is_whole = WHOLE_SAMPLE in exposure.flags
+        return exposure.row is not None or is_whole == bool(self.whole_seconds)
+
     def layout(self) -> list[Feature]:
         return feature_sets.named(self.feature_set).layout(self.channels) if self.channels else []
 
@@ -57,5 +63,7 @@ class Rig(RigRecord):
     def same_features(self, other: RigRecord) -> bool:
         """Whether an exposure measured for one model can be an example of the other."""
         if self.feature_set != other.feature_set:
+            return False
+        if bool(self.whole_seconds) != bool(other.whole_seconds):
             return False
         return self.mismatch(other) is None if self.channels else self.columns == other.columns

@@ -59,6 +59,7 @@ class RigRecord(Struct):
     rate_hz: float | None = None
     columns: tuple[str, ...] = ()  # the features' names, if it was calibrated on a table
     feature_set: str = "transients"
+    whole_seconds: float | None = None  # their usual length, if whole recordings were its examples
 
 
 class Measurement(Struct, omit_defaults=True):

@@ -37,3 +37,10 @@ def test_a_gas_with_one_group_is_trained_on_but_not_scored():
     partly = cross_validate(rows, np.array([0, 1, 2, 2]), fit)
     assert (partly.truth, partly.untested) == (["a", "a"], ["b"])
     assert cross_validate(rows, np.array([0, 0, 1, 1]), fit).accuracy is None
+
+
+def test_a_place_is_held_out_with_all_its_gases():
+    gases = np.array(["a", "b", "a", "b", "c"])
+    rows = Rows(np.eye(3)[[0, 1, 0, 1, 2]], gases, np.full(5, np.nan))
+    scored = cross_validate(rows, np.array([0, 0, 1, 1, 1]), fit)
+    assert (scored.folds, scored.truth, scored.untested) == (2, ["a", "b", "a", "b"], ["c"])

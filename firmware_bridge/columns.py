@@ -1,96 +1,110 @@
-"""Decides what each column of a table of text is, from the config, its name, or its first values.
+"""Decides what each column of a recording is, from the config, its name, or its first values.
 
-The config wins, then a name such as "Time (ms)" or "RH". A column of numbers that is left over is
-a sensor, unless it climbs at an even pace: then it is a counter, or a clock such as millis().
+The config wins, then a name or unit such as "Time (ms)" or "%RH". A column of numbers that is left
+over is a sensor, unless its values show it to be a counter, a clock, a flag or the climate. Values
+never overrule a plain sensor's name, so that the files of one rig all get the same channels.
 """
 
-import math
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from firmware_bridge.cells import MISSING, glued_prefix, number, usual_unit
+from firmware_bridge.clock import time_of_day, typical_step, unix_unit
 from firmware_bridge.errors import FormatError
-from firmware_bridge.lines import number, time_of_day
+from firmware_bridge.names import ESCAPE, REASONS, USED, names_sensor, role, spaced
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
 
-DAY = 86_400.0
-SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-UNIT_WORDS = {
-    "s": {"s", "sec", "secs", "seconds"},
-    "ms": {"ms", "msec", "millis", "milliseconds"},
-    "us": {"us", "µs", "μs", "micros", "microseconds"},
-}
-# A column has the first role that one of the words in its name belongs to.
-ROLE_WORDS = {
-    "temperature": "temperature temp tempc degc celsius",
-    "humidity": "humidity humid hum rh",
-    "time": "time timestamp datetime ts elapsed uptime epoch unix millis micros seconds",
-    "phase": "phase",
-    "other": "index idx unnamed count counter seq sequence row id date label class target "
-    "pressure valve pump heater battery vcc rssi",
-}
-ROLE_NAMES = {
-    "humidity": "h",
-    "time": "t ms sec",
-    "other": "n i no nr sample frame line ppm concentration",
-}
-ESCAPE = "'"  # before a name: this is a sensor, whatever it is called
-SENSOR_NAME = re.compile(rf"^{ESCAPE}|\d")  # such as "MQ-3", which is never taken for a counter
 MIN_STEPS = 4  # fewer cannot show that a column counts
+MIN_FLAG_ROWS = 12
+TEXT, EMPTY = "text, not numbers", "empty"
+COUNTS = "a counter: it moves by even steps"
+PRESSURES = ((80, 110), (800, 1100), (80_000, 110_000))  # kPa, hPa and Pa
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     """Positions in a row, from 0."""
 
     sensors: list[int]
-    channels: tuple[str, ...]
     roles: dict[str, int]  # any of time, phase, temperature and humidity
-    sure: bool  # False while more rows might tell a clock from a sensor
+    channels: tuple[str, ...] = ()
+    reasons: dict[int, str] = field(default_factory=dict)  # why each other column is left out
+    notes: list[str] = field(default_factory=list)  # guesses that the user should check
+    sure: bool = True  # False while more rows might tell a clock from a sensor
 
 
-def choose(names: Sequence[str], rows: Sequence[Sequence[str]], wire: WireFormat) -> Columns:
-    """`names` has one entry for each column, empty where it has none."""
-    roles = {role: _find(column, names, role) for role, column in wire.roles().items()}
-    sensors = [_find(column, names, "sensors") for column in wire.sensors]
-    given = [*sensors, *roles.values()]
+def title(names: Sequence[str], at: int) -> str:
+    """What to call a column in a report."""
+    if not names[at]:
+        return f"column {at + 1}"
+    return names[at] if names.count(names[at]) == 1 else f"{names[at]} (column {at + 1})"
+
+
+def choose(
+    names: Sequence[str],
+    columns: Sequence[Sequence[str]],
+    wire: WireFormat,
+    expected: Sequence[str] = (),
+    keys: Sequence[int] = (),
+) -> Columns:
+    """`names` has an entry for each column, empty where it has none.
+
+    `expected` is a model's channels, which are kept in their order if the columns have them.
+    `keys` are the columns that say which sensor or heater step a row is from.
+    """
+    roles = {key: find(column, names, key) for key, column in wire.roles().items()}
+    chosen = Columns([find(column, names, "sensors") for column in wire.sensors], roles)
+    given = [*chosen.sensors, *roles.values(), *keys]
     if len(set(given)) < len(given):
         raise FormatError("[wire] gives one column twice, by name and by number")
-    cells = {at: [row[at] for row in rows] for at in range(len(names)) if at not in given}
-    values = {at: _numbers(column) for at, column in cells.items()}
-    numeric = {at: column for at, column in values.items() if column is not None}
-    rising = {
-        at: column
-        for at, column in numeric.items()
-        if _rises(column) and not (_role(names[at]) or SENSOR_NAME.search(names[at]))
-    }
-    counters = _counters(rising)
-    for at, column in cells.items():
-        role = _role(names[at])
-        if at in counters:
-            role = "other" if typical_step(numeric[at]) == 1 else "time"
-        elif at not in numeric:
-            if time_of_day(column[0]) is not None:
-                role = "time"
-            elif role != "phase" and (role or not SENSOR_NAME.search(names[at])):
-                role = "other"
-        elif names[at].casefold() == "t" and len(column) > MIN_STEPS and not _rises(numeric[at]):
-            role = "temperature"
-        if role is None and not wire.sensors:
-            sensors.append(at)
-        elif role and role != "other" and not (role == "phase" and wire.markers):
-            roles.setdefault(role, at)
-    if not sensors:
-        raise FormatError("no column looks like a sensor; name them with `sensors` in [wire]")
-    channels = tuple(names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(sensors, 1))
-    sure = all(at == 0 and _is_exact(column) for at, column in rising.items())
-    return Columns(sensors, channels, roles, sure)
+    chosen.reasons = dict.fromkeys(keys, REASONS["key"])
+    free = [at for at in range(len(names)) if at not in given]
+    numeric = {at: values for at in free if (values := numbers(columns[at], names[at])) is not None}
+    named = {at: role(names[at], usual_unit(columns[at][:8])) for at in free}
+    unknown = {at: numeric[at] for at in numeric if not (named[at] or names_sensor(names[at]))}
+    moving = {at: values for at, values in unknown.items() if _moves_one_way(values)}
+    counters = _counters(moving)
+    chosen.sure = all(at == 0 and _is_exact(values) for at, values in moving.items())
+    has_minutes = any(spaced(name) in ("minute", "min") for name in names)
+    for at in free:
+        kind, values = named[at], numeric.get(at)
+        if at in unknown and _is_unix_time(unknown[at]):
+            kind = "time"
+        elif at in counters:
+            kind = "time" if 0 < typical_step(numeric[at]) != 1 else COUNTS
+        elif values is None:
+            kind = _text_role(names[at], columns[at], kind)
+        elif at == 0 and not names[0] and len(names) > 1 and all(names[1:]):
+            kind = kind or ("counter" if len(values) <= MIN_STEPS else None)  # pandas' index
+        elif names[at].casefold() == "t" and len(values) > MIN_STEPS and not _rises(values):
+            kind = "temperature"
+        elif has_minutes and spaced(names[at]) in ("min", "sec", "second", "seconds"):
+            kind = "date"
+        _assign(chosen, at, kind, wire)
+    _prefer_a_running_clock(chosen, columns, wire)
+    if not wire.sensors:
+        unknown = {at: values for at, values in unknown.items() if at in chosen.sensors}
+        _leave_out_flags(chosen, unknown, columns)
+        if not any(names):
+            _leave_out_settings(chosen, unknown)
+            _find_climate(chosen, unknown, columns)
+        _keep_expected(chosen, names, expected)
+    if not chosen.sensors:
+        left = "; ".join(f"{title(names, at)} is {why}" for at, why in chosen.reasons.items())
+        raise FormatError(
+            f"no column looks like a sensor{f' ({left[:200]})' if left else ''}; "
+            "name them with `sensors` in [wire]"
+        )
+    chosen.channels = tuple(
+        names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(chosen.sensors, 1)
+    )
+    return chosen
 
 
-def _find(column: Column, names: Sequence[str], key: str) -> int:
+def find(column: Column, names: Sequence[str], key: str) -> int:
     if isinstance(column, int):
         if column > len(names):
             raise FormatError(f"[wire] {key} wants column {column}, but rows have {len(names)}")
@@ -102,81 +116,162 @@ def _find(column: Column, names: Sequence[str], key: str) -> int:
     return folded.index(column.casefold())
 
 
-def _numbers(cells: Sequence[str]) -> Floats | None:
+def numbers(cells: Sequence[str], name: str) -> Floats | None:
     """A column as numbers, or None if it holds hardly any."""
-    values = [number(cell) for cell in cells]
-    if 4 * values.count(None) > 3 * len(values):
+    try:
+        return np.array(cells, dtype=np.float64)
+    except ValueError:
+        prefix = "" if name and not names_sensor(name) else glued_prefix(cells)
+    values = [number(cell.removeprefix(prefix)) for cell in cells]
+    found = len(values) - values.count(None)
+    if not found or 4 * found < sum(map(bool, cells)):
         return None
     return np.array(values, dtype=np.float64)
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+def _text_role(name: str, cells: Sequence[str], named: str | None) -> str | None:
+    """A sensor whose cells are all missing stays a sensor, so that its rows are refused."""
+    if time_of_day(cells[len(cells) // 2]) is not None:
+        return "time"
+    is_missing = all(map(MISSING.fullmatch, cells))
+    if named == "phase" or (is_missing and names_sensor(name)):
+        return named
+    if named in ("temperature", "humidity") and is_missing:
+        return named
+    return named if named in REASONS else TEXT if any(cells) else EMPTY
 
 
-def _role(name: str) -> str | None:
-    words = _words(name)
-    if name.startswith(ESCAPE) or ("count" in words and SENSOR_NAME.search(name)):
-        return None  # "MQ3 count" is a reading from an ADC
-    for role, known in ROLE_WORDS.items():
-        if set(words) & set(known.split()):
-            return role
-    bare = re.sub(r"[ _]?[(\[].*|_(s|ms|us|no|number)$|\.$", "", name.casefold())
-    return next((role for role, known in ROLE_NAMES.items() if bare in known.split()), None)
+def _assign(chosen: Columns, at: int, kind: str | None, wire: WireFormat) -> None:
+    if kind is None and not wire.sensors:
+        chosen.sensors.append(at)
+    elif kind is None:
+        chosen.reasons[at] = "not among `sensors` in [wire]"
+    elif kind == "phase" and wire.markers:
+        chosen.reasons[at] = "the markers in [wire] give the phase"
+    elif kind not in USED:
+        chosen.reasons[at] = REASONS.get(kind, kind)
+    elif chosen.roles.setdefault(kind, at) != at:
+        chosen.reasons[at] = f"a second {kind} column"
 
 
-def is_prose(words: Sequence[str]) -> bool:
-    """Whether words between spaces read more like a boot message than a header."""
-    plain = [w for w in words if len(w) > 1 and w.isalpha() and w.islower() and not _role(w)]
-    return 2 * len(plain) >= len(words) or any(map(str.isdigit, words))
+def _prefer_a_running_clock(
+    chosen: Columns, columns: Sequence[Sequence[str]], wire: WireFormat
+) -> None:
+    """Of several time columns, the first with the most distinct values times the rows."""
+    spare = "a second time column"
+    if wire.time is None and (others := [at for at, why in chosen.reasons.items() if why == spare]):
+        clocks = [chosen.roles["time"], *others]
+        chosen.reasons |= dict.fromkeys(clocks, spare)
+        chosen.roles["time"] = max(clocks, key=lambda at: len(set(columns[at])))
+        del chosen.reasons[chosen.roles["time"]]
 
 
-def escaped(name: str) -> str:
-    """A sensor's name as a header must spell it, lest it be read as a role, number or formula."""
-    return ESCAPE + name if _role(name) or not name[0].isalpha() else name
+def _leave_out(chosen: Columns, positions: Sequence[int], reason: str) -> None:
+    chosen.sensors = [at for at in chosen.sensors if at not in positions]
+    chosen.reasons |= dict.fromkeys(positions, reason)
 
 
-def _counters(rising: dict[int, Floats]) -> set[int]:
+def _leave_out_flags(
+    chosen: Columns, unknown: dict[int, Floats], columns: Sequence[Sequence[str]]
+) -> None:
+    """Bare 0s and 1s, among sensors that print decimals or with both values seen."""
+    bits = [at for at in unknown if set(columns[at]) <= {"0", "1"}]
+    others = [at for at in chosen.sensors if at not in bits]
+    if bits and len(others) > 1 and len(columns[0]) >= MIN_FLAG_ROWS:
+        has_decimals = all(not "".join(columns[at]).isdigit() for at in others)
+        flags = [at for at in bits if has_decimals or len(set(columns[at])) == 2]
+        _leave_out(chosen, flags, "a flag: it is always 0 or 1")
+
+
+def _leave_out_settings(chosen: Columns, unknown: dict[int, Floats]) -> None:
+    """Loggers put settings before the time, and the readings after it."""
+    before = [at for at in chosen.sensors if at < chosen.roles.get("time", 0)]
+    if before and len(chosen.sensors) > 3 * len(before):
+        fixed = [at for at in before if len(np.unique(unknown[at])) <= 2 < len(unknown[at])]
+        _leave_out(chosen, fixed, "a setting: it comes before the time and hardly changes")
+
+
+def _find_climate(
+    chosen: Columns, unknown: dict[int, Floats], columns: Sequence[Sequence[str]]
+) -> None:
+    """Unnamed last columns that read like a room's air, unlike every sensor before them."""
+    levels = {at: float(np.median(unknown[at])) for at in chosen.sensors if at in unknown}
+
+    def is_climate(at: int) -> bool:
+        return 5.5 < levels[at] <= 100 and not "".join(columns[at]).isdigit()
+
+    def is_pressure(at: int) -> bool:
+        is_steady = np.ptp(unknown[at]) < 0.005 * levels[at]
+        return any(low < levels[at] < high for low, high in PRESSURES) and bool(is_steady)
+
+    for size in (3, 2):
+        others, last = list(levels)[:-size], list(levels)[-size:]
+        if len(others) < 3 or not all(np.isfinite(unknown[at]).all() for at in last):
+            continue
+        air = [at for at in last if size == 2 or not is_pressure(at)]
+        apart = all(levels[at] > 200 for at in others) or all(levels[at] < 5.5 for at in others)
+        if len(air) < 2 or not all(map(is_climate, air)) or not apart:
+            continue
+        where = f"columns {' and '.join(str(at + 1) for at in air)} have no names, and look like"
+        advice = "set `sensors`, `temperature` and `humidity` in [wire]"
+        _leave_out(chosen, last, "looks like temperature, humidity or air pressure")
+        is_known = chosen.roles.keys() & {"temperature", "humidity"}
+        if len(air) == 2 and levels[air[0]] < 45 and not is_known:
+            chosen.roles |= {"temperature": air[0], "humidity": air[1]}
+            chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in air}
+            chosen.notes.append(f"{where} temperature and humidity; if they are not, {advice}")
+        else:
+            chosen.notes.append(f"{where} the climate, so they are left out; to use them, {advice}")
+        return
+
+
+def _keep_expected(chosen: Columns, names: Sequence[str], expected: Sequence[str]) -> None:
+    folded = [name.removeprefix(ESCAPE).casefold() for name in names]
+    wanted = [name.casefold() for name in expected]
+    if wanted and all(folded.count(name) == 1 for name in wanted):
+        positions = [folded.index(name) for name in wanted]
+        if set(chosen.sensors) <= set(positions) and len(set(positions)) == len(positions):
+            chosen.sensors = positions
+            chosen.roles = {key: at for key, at in chosen.roles.items() if at not in positions}
+            chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in positions}
+
+
+def _counters(moving: dict[int, Floats]) -> set[int]:
     """Sensors can climb too, but they do it together, unevenly, and slow down."""
-    exact = {at for at, column in rising.items() if _is_exact(column)}
-    return exact if len(rising) > 2 else exact | {at for at in rising if _keeps_pace(rising[at])}
+    exact = {at for at, values in moving.items() if _is_exact(values)}
+    if len(moving) > 2:
+        return exact
+    return exact | {at for at, values in moving.items() if _keeps_pace(values)}
 
 
-def _rises(column: Floats) -> bool:
+def _is_unix_time(values: Floats) -> bool:
+    """However uneven, as when a logger pauses or writes several rows a second."""
+    return bool(unix_unit(values) and values[-1] > values[0] and np.ptp(values) < 1e-3 * values[0])
+
+
+def _moves_one_way(values: Floats) -> bool:
+    return _rises(values) or (typical_step(values) == -1 and _rises(-values))
+
+
+def _rises(values: Floats) -> bool:
     """At nearly every step: a counter may wrap, and a line may be damaged."""
-    return len(column) > MIN_STEPS and bool((column[1:] > column[:-1]).mean() >= 0.9)
+    if len(values) <= MIN_STEPS:
+        return False
+    if (values[1:] > values[:-1]).mean() >= 0.9:
+        return True
+    low, high = values.min(), values.max()
+    if not 0 <= low <= 1 < high - 1 < len(values):  # or it wraps often, as n % 8 does
+        return False
+    return bool((values[1:] == np.where(values[:-1] == high, low, values[:-1] + 1)).all())
 
 
-def _is_exact(column: Floats) -> bool:
-    step = typical_step(column)
+def _is_exact(values: Floats) -> bool:
+    step = typical_step(values)
     with np.errstate(all="ignore"):
-        return bool((abs(np.diff(column) - step) <= 0.01 * step).mean() >= 0.9)
+        even = abs(np.diff(values) - step) <= 0.01 * abs(step)
+        return bool((even | (values[1:] == values.min())).mean() >= 0.9)
 
 
-def _keeps_pace(column: Floats) -> bool:
-    paces = [typical_step(third) for third in np.array_split(column, 3)]
+def _keeps_pace(values: Floats) -> bool:
+    paces = [typical_step(third) for third in np.array_split(values, 3)]
     return max(paces) <= 1.15 * min(paces)
-
-
-def typical_step(column: Floats) -> float:
-    with np.errstate(all="ignore"):
-        step = float(np.median(np.diff(column))) if len(column) > 1 else 0.0
-    return step if math.isfinite(step) else 0.0
-
-
-def seconds_per_tick(name: str, ticks: Floats, wire: WireFormat) -> float:
-    """The unit of a time column: as stated, or else the one that makes the rate likely."""
-    words = set(_words(name))
-    named = next((unit for unit, known in UNIT_WORDS.items() if words & known), None)
-    if stated := wire.time_units or named:
-        return SECONDS_IN[stated]
-    step = typical_step(ticks)
-    if wire.rate_hz and step > 0:
-        ticks_a_second = math.log(step) + math.log(wire.rate_hz)
-        return min(SECONDS_IN.values(), key=lambda unit: abs(ticks_a_second + math.log(unit)))
-    if 30_000 < ticks[0] < 80_000 and step < 0.001:
-        return DAY  # a date that a spreadsheet has turned into a number
-    is_unix_time = 1.2e9 < ticks[0] < 2.5e9 and step < 100
-    if step < 5 or is_unix_time:
-        return SECONDS_IN["s"]
-    return SECONDS_IN["ms" if step < 9000 else "us"]

@@ -3,13 +3,17 @@
 One frame with a good CRC proves that a board is binary. Until then its bytes are read as text too.
 """
 
+from collections.abc import Sequence
+
 from firmware_bridge.binary import BinaryDecoder
 from firmware_bridge.frames import encode_timing
+from firmware_bridge.header import Heading
+from firmware_bridge.layout import Layout
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.text import TextDecoder
 
-__all__ = ["Decoder", "WireFormat"]
+__all__ = ["Decoder", "Heading", "WireFormat"]
 
 TIMING_INTERVAL = 10.0  # seconds; the board does not acknowledge, so the host repeats itself
 
@@ -17,10 +21,16 @@ TIMING_INTERVAL = 10.0  # seconds; the board does not acknowledge, so the host r
 class Decoder:
     """For one connection. A Hello comes first, and again when the board restarts or changes."""
 
-    def __init__(self, wire: WireFormat) -> None:
+    def __init__(
+        self, wire: WireFormat, heading: Heading | None = None, channels: Sequence[str] = ()
+    ) -> None:
+        """`heading` is an earlier connection's, in case this one has missed the board's header.
+
+        `channels` are a model's. A text board that has them gives them in that order.
+        """
         self._wire = wire
         self._binary = BinaryDecoder()
-        self._text = TextDecoder(wire)
+        self._text = TextDecoder(wire, heading, channels)
         self._timing_due: float | None = None
 
     def feed(self, data: bytes, now: float) -> list[Hello | Block]:
@@ -41,7 +51,26 @@ class Decoder:
 
     def pinned(self) -> WireFormat:
         """The config, with all that has been found out about a text board filled in."""
-        return (self.protocol == "text" and self._text.pinned()) or self._wire
+        return self._layout.pinned() if self._layout else self._wire
+
+    @property
+    def heading(self) -> Heading | None:
+        """The last header that the board sent, to keep for the next connection."""
+        return self._text.heading
+
+    @property
+    def ignored(self) -> dict[str, str]:
+        """The columns that are left out, each with the reason."""
+        return self._layout.ignored if self._layout else {}
+
+    @property
+    def notes(self) -> list[str]:
+        """Guesses about a text board that the user should check."""
+        return self._layout.notes if self._layout else []
+
+    @property
+    def _layout(self) -> Layout | None:
+        return self._text.layout if self.protocol == "text" else None
 
     @property
     def protocol(self) -> str:

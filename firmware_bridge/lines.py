@@ -1,30 +1,38 @@
-"""Splits one line of text into cells, and reads a cell as a number.
+"""Splits one line of text into cells.
 
-A line is JSON, `name:value` pairs, or cells between tabs, semicolons, commas or spaces.
+A line is JSON, `name:value` pairs, a line of ESPHome's log, or cells between tabs, semicolons,
+commas, bars or spaces. A time stamp from a serial monitor and a tag may come first.
 """
 
 import csv
-import math
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
+from firmware_bridge.cells import KNOWN_UNIT, UNIT, number
+from firmware_bridge.names import names_sensor, role
 from firmware_bridge.samples import Phase
 
 MAX_LINE = 8192
-NAMED = "named"  # in place of a separator, for JSON objects and pairs
+NAMED = "named"  # in place of a separator, for lines that name their own cells
 
-MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d+ -> ")  # the Arduino serial monitor adds these
-PAIR = re.compile(r"(?<![^\s,;|])([^\W\d][^\s,;|:=]*(?: \d+)?) ?[:=] *([^\s,;|]+)")
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
+TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
+STAMP = re.compile(rf"\[({TIME})\] *|({TIME}) *-?>(?: |$)|({TIME}):? (?=[^\W\d][\w ]*[:=]|{{)")
+ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
+ESPHOME_STATE = re.compile(r": '(.+)'(?:: Sending state| >>) (.+?)(?: +with \d+ decimals.*)?$")
+FRAME = re.compile(r"^[<($*@!>]+ ?(?=[-+\w])|(?<=\d)(?:[>)]|\*[\dA-F]{2})$")
+# A sign and a value, or a list of them. The colons inside a time are not signs.
+VALUE = r'"[^"]*"|\d\d?:\d\d:\d\d\S*?(?=[\s,;|]|$)|[^\s,;|:=]+'
+SIGN = re.compile(rf"[:=]\s*((?:{VALUE})(?:[,;] ?[-+]?[\d.]+(?:e[-+]?\d+)?(?=[\s,;|]|$))*)(?![:=])")
+BETWEEN = re.compile(r"[,;|\t]|→|-?>|\]| - |: ")
+NAME = re.compile(r"[^\W\d].{0,63}")
+TAG = re.compile(r"([^\W\d][\w .-]{0,31}?) ?(?:[:=]|→|-?>) *(?=[-+]?\.?\d[^:]*$)")
 QUOTED = re.compile(r'"[^"]*"')
-UNIT_SUFFIX = re.compile(r"(?<=\d) ?(?:°?C|%|%RH|V|ppm)$")
-GROUPED = re.compile(r"-?\d{1,3}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
+SPACED_UNIT = re.compile(rf"(?<=\d) ({KNOWN_UNIT})(?= |$)")
 SPACED_DECIMAL_COMMAS = re.compile(r"(?:-?\d+(?:,\d+)? +)+-?\d+(?:,\d+)?")
-CLOCK = re.compile(r"(?<!\d)(\d\d?:\d\d:\d\d)(?:[.,](\d+))? ?([ap]m)?", re.IGNORECASE)
-PHASES = {phase.name: float(phase) for phase in Phase}
 
 
 class Shape(NamedTuple):
@@ -35,10 +43,16 @@ class Shape(NamedTuple):
     names: frozenset[str]
 
 
-class Line(NamedTuple):
+class Line(msgspec.Struct):
     separator: str
     cells: list[str]
     names: tuple[str, ...] = ()  # of the cells, when the line names them itself
+    tag: str = ""  # the words before its cells
+    stamp: str = ""  # the time that a serial monitor put before it
+    section: str = ""  # the last line of words above it
+    phase: Phase = Phase.BASELINE  # by the marker lines above it
+    number: int = 0  # in its file, from 1
+    is_comment: bool = False
 
     @property
     def width(self) -> int:
@@ -52,34 +66,146 @@ class Line(NamedTuple):
     def shape(self) -> Shape:
         return Shape(self.separator, self.width, frozenset(self.names))
 
+    @property
+    def excerpt(self) -> str:
+        """Enough of it to find it by, for a message."""
+        pairs = (f"{name}:{cell}" for name, cell in zip(self.names, self.cells, strict=False))
+        text = " ".join(pairs) if self.names else self.separator.join(self.cells)
+        return repr(text[:40])
+
     def numbers(self) -> int:
         return sum(number(cell) is not None for cell in self.cells)
 
     def is_row(self) -> bool:
-        """Whether it is mostly numbers, as titles, headers and boot messages are not."""
-        return 2 * self.numbers() > sum(map(bool, self.cells))
+        """Whether it may hold readings. A message, between spaces, often has a number or two."""
+        if self.separator == " ":
+            return 2 * self.numbers() > self.width - sum(map(_is_date_or_time, self.cells))
+        return any(number(cell) is not None for cell in self.cells)
+
+
+def _is_date_or_time(cell: str) -> bool:
+    return bool(re.fullmatch(r"\d+([-/:])\d+\1[\d.]+", cell))
 
 
 def split(text: str) -> Line:
-    text = MONITOR_STAMP.sub("", text.strip(" \r\n"))
+    text = (COLOUR.sub("", text) if "\x1b" in text else text).strip(" \r\n")
+    if not (stamp := STAMP.match(text)):
+        return _split(text)
+    line = _split(text[stamp.end() :])
+    line.stamp = stamp[1] or stamp[2] or stamp[3]
+    return line
+
+
+def _split(text: str) -> Line:
+    if log := ESPHOME.match(text):
+        if log[1] == "sensor" and (state := ESPHOME_STATE.match(text, log.end())):
+            return Line(NAMED, [state[2].strip()], (state[1],))
+        return Line(" ", [text])
     if text.startswith(("{", "[")) and (line := _split_json(text)):
         return line
-    if (":" in text or "=" in text) and len(pairs := PAIR.findall(text)) > 1:
-        return Line(NAMED, [cell for _, cell in pairs], tuple(name for name, _ in pairs))
+    if (":" in text or "=" in text) and (line := _split_pairs(text)):
+        return line
+    if tag := TAG.match(text := FRAME.sub("", text)):
+        text = text[tag.end() :]
+    line = _split_cells(text)
+    line.tag = tag[1] if tag else ""
+    return _pair_up(line) or line
+
+
+def _split_cells(text: str) -> Line:
     unquoted = QUOTED.sub("", text)
-    separator = next((mark for mark in "\t;,|" if mark in unquoted), " ")
+    separator = next((mark for mark in "\t;,|" if mark in unquoted.rstrip(";")), " ")
+    if separator != ";":
+        text = text.rstrip(";")
     if separator == "," and " " in text and SPACED_DECIMAL_COMMAS.fullmatch(text):
         separator = " "
-    if '"' in text and "\r" not in text:
-        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-    else:
+    if separator == " ":
+        text = SPACED_UNIT.sub(r"\1", text)
+    return Line(separator, split_at(text, separator))
+
+
+def split_at(text: str, separator: str) -> list[str]:
+    if '"' not in text:
         cells = text.split(None if separator == " " else separator)
-    return Line(separator, [cell.strip().rstrip(",") for cell in cells])
+    else:
+        try:
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        except csv.Error:  # a stray line break, or a cell past the csv module's limit
+            cells = [text]
+    return [cell.strip().rstrip(",") for cell in cells]
+
+
+def _pair_up(line: Line) -> Line | None:
+    """Names and values by turns, with no sign between them: `MQ2 512 MQ3 498`."""
+    names, cells = line.cells[: line.width : 2], line.cells[1 : line.width : 2]
+    if len(names) != len(cells) or len(names) < (1 if line.separator == " " else 2):
+        return None
+    if not all(name[:1].isalpha() and (names_sensor(name) or role(name)) for name in names):
+        return None
+    if any(number(cell) is None for cell in cells) or number(names[0]) is not None:
+        return None
+    return Line(NAMED, cells, tuple(names), line.tag)
+
+
+def _split_pairs(text: str) -> Line | None:
+    """What lies between two values is the first one's unit and the second one's name."""
+    pairs: list[list[str]] = []
+    tag, end = "", 0
+    for sign in SIGN.finditer(text):
+        *before, name = (part.strip(' "{(') for part in BETWEEN.split(text[end : sign.start()]))
+        if not pairs and number(sign[1]) is None and text[sign.end() : sign.end() + 1] == " ":
+            following = SIGN.search(text, sign.end())
+            if following and not BETWEEN.search(text, sign.end(), following.start()):
+                continue  # a tag, as in "Bank A: Gas resistance: 80"
+        if not pairs:
+            tag = " ".join(part for part in before if part and number(part) is None)
+            leading = [part for part in before if number(part) is not None]
+            pairs += [[f"column{n}", cell] for n, cell in enumerate(leading, 1)]
+        else:
+            unit, _, rest = name.partition(" ")
+            if not before and rest and UNIT.fullmatch(unit):
+                before, name = [unit], rest.strip()
+            _add_unit(pairs[-1], before[0] if before else "")
+        if not NAME.fullmatch(name):
+            return None
+        pairs.append([name, sign[1].strip('"}')])
+        end = sign.end()
+    if not pairs:
+        return None
+    rest = BETWEEN.split(text[end:])
+    _add_unit(pairs[-1], rest[0].strip())
+    is_alone = sum(not name.startswith("column") for name, _ in pairs) == 1
+    if is_alone and (len(pairs) > 1 or any(map(number, map(str.strip, rest)))):
+        return None  # a row with a note in it, or a tag before its cells
+    if is_alone and re.search("[,;]", pairs[0][1]) and not _is_decimal(*pairs[0]):
+        return None
+    names, cells = zip(*_flatten(pairs), strict=True)
+    if all(number(cell) is None for cell in cells) and len(cells) < len(BETWEEN.split(text)) - 1:
+        return None  # a header with a colon in one of its names
+    return Line(NAMED, list(cells), names, tag)
+
+
+def _add_unit(pair: list[str], unit: str) -> None:
+    if unit and number(f"{pair[1]} {unit}") is not None:
+        pair[1] += f" {unit}"
+
+
+def _is_decimal(name: str, value: str) -> bool:
+    """Whether a lone `name: 21,5` is one reading rather than a tag and two."""
+    return number(value) is not None and bool(role(name) or not value[-1].isdigit())
+
+
+def _flatten(pairs: list[list[str]]) -> Iterator[tuple[str, str]]:
+    for name, value in pairs:
+        if number(value) is None and len(items := re.split("[,;] ?", value)) > 1:
+            yield from ((f"{name}{n}", item) for n, item in enumerate(items, 1))
+        else:
+            yield name, value
 
 
 def _split_json(text: str) -> Line | None:
     try:
-        leaves = list(_leaves("", msgspec.json.decode(text)))
+        leaves = list(_leaves("", msgspec.json.decode(text.rstrip(","))))
     except (msgspec.DecodeError, RecursionError):
         return None
     cells = [cell for _, cell in leaves]
@@ -97,32 +223,3 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _leaves(f"{name}{index}", item)
     else:
         yield name, "nan" if value is None else str(value)
-
-
-def number(cell: str) -> float | None:
-    """A decimal point or comma will do. Arduino prints "ovf" for a number too large for it."""
-    try:
-        return float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        if grouped := GROUPED.fullmatch(cell):
-            return number(cell.replace(grouped[1], ""))
-        if unit := UNIT_SUFFIX.search(cell):
-            return number(cell[: unit.start()])
-        return math.nan if cell == "ovf" else None
-
-
-def time_of_day(cell: str) -> float | None:
-    """Seconds since midnight. The date, however it is spelled, is not needed."""
-    if not (found := CLOCK.search(cell)):
-        return None
-    clock, fraction, half = found.groups("")
-    try:
-        moment = datetime.strptime(clock + half, "%I:%M:%S%p" if half else "%H:%M:%S")
-    except ValueError:
-        return None
-    return (moment - datetime(1900, 1, 1)).total_seconds() + float(f"0.{fraction}")
-
-
-def phase_number(cell: str) -> float | None:
-    value = PHASES.get(cell.upper(), number(cell))
-    return value if value in PHASES.values() else None

@@ -1,4 +1,4 @@
-"""The serial port, held exclusively and read in bulk.
+"""The serial port, held exclusively and read in bulk, or a TCP connection that stands in for it.
 
 Waking up costs more than decoding, so between reads the link sleeps while the kernel's buffer half
 fills, for a fifth of a second at most. A read that finds the buffer full goes on flat out.
@@ -8,11 +8,13 @@ import errno
 import fcntl
 import os
 import select
+import socket
 import termios
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 import serial
 
@@ -22,6 +24,8 @@ READ_INTERVAL = 0.2  # seconds; 115200 baud fills about half of the kernel's buf
 FULL_BUFFER = 4000  # bytes; a terminal holds 4095
 MAX_READ = 1 << 18
 REFILL_SECONDS = 0.002
+CONNECT_SECONDS = 5.0
+WRITE_SECONDS = 1.0
 
 IN_USE = "another program has it open; stop that one (a serial monitor, or `enose run`)"
 ADVICE = {
@@ -33,20 +37,18 @@ ADVICE = {
 }
 
 
+def is_socket(port: str) -> bool:
+    return port.lower().startswith("socket://")
+
+
 class SerialLink:
     def __init__(self, port: str | Path, baud: int = 115200) -> None:
+        """`port` is a device's path, or pyserial's socket://HOST:PORT."""
         self.port = str(port)
-        baud = safe_baud(self.port, baud)
-        try:
-            self._serial = serial.Serial(self.port, baud, exclusive=True, write_timeout=1)
-        except (OSError, termios.error, ValueError, OverflowError) as error:
-            advice = ADVICE.get(
-                getattr(error, "errno", 0), f"it is not a serial port that takes {baud} baud"
-            )
-            raise OSError(f"cannot open {self.port}: {advice}") from error
+        self._serial = _connect(self.port) if is_socket(self.port) else _open(self.port, baud)
         self._fd = self._serial.fileno()
         # pyserial's lock binds only those who ask for it. This one binds everybody but root.
-        with suppress(OSError):  # if it was unplugged just now, read() says so
+        with suppress(OSError):  # not on a socket; and if it was unplugged just now, read() says so
             fcntl.ioctl(self._fd, termios.TIOCEXCL)
         self._poll = select.poll()
         self._poll.register(self._fd, select.POLLIN)
@@ -83,19 +85,54 @@ class SerialLink:
             return b""
         except OSError:
             pass  # drivers report a hang-up either as an error or as the end of the file
-        raise OSError(f"{self.port} has gone: the board was unplugged or switched off")
+        cause = "closed the connection" if is_socket(self.port) else "was unplugged or switched off"
+        raise OSError(f"{self.port} has gone: the board {cause}")
 
     def write(self, data: bytes) -> None:
-        self._serial.write(data)
+        if isinstance(self._serial, socket.socket):
+            self._serial.sendall(data)
+        else:
+            self._serial.write(data)
 
     def close(self) -> None:
-        if self._serial.is_open:
+        if self._fd >= 0:
             with suppress(OSError):
                 fcntl.ioctl(self._fd, termios.TIOCNXCL)
             self._serial.close()
+            self._fd = -1
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _open(port: str, baud: int) -> serial.Serial:
+    try:
+        return serial.Serial(
+            port, safe_baud(port, baud), exclusive=True, write_timeout=WRITE_SECONDS
+        )
+    except (OSError, termios.error, ValueError, OverflowError) as error:  # pyserial's, for a baud
+        advice = ADVICE.get(
+            getattr(error, "errno", 0), f"it is not a serial port that takes {baud} baud"
+        )
+        raise OSError(f"cannot open {port}: {advice}") from error
+
+
+def _connect(url: str) -> socket.socket:
+    """Not by pyserial, which throws away what has arrived as it opens: often the header."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port):
+        raise OSError(f"cannot open {url}: write it as socket://HOST:PORT")
+    try:
+        connection = socket.create_connection((host, port), CONNECT_SECONDS)
+    except (OSError, UnicodeError) as error:
+        raise OSError(f"cannot open {url}: {getattr(error, 'strerror', None) or error}") from error
+    connection.settimeout(WRITE_SECONDS)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    return connection

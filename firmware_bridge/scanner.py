@@ -1,42 +1,52 @@
-"""Takes in the lines around the rows of a table: comments, phase markers and headers."""
+"""Follows what surrounds the rows of a table: comments, phase markers and section titles."""
 
 import re
-from collections import deque
 
 from msgspec.structs import replace
 
-from firmware_bridge.lines import Line, split
-from firmware_bridge.samples import Phase
+from firmware_bridge.lines import NAMED, Line, split
+from firmware_bridge.samples import MAX_NAME, Phase
 from firmware_bridge.settings import WireFormat
 
-COMMENT = re.compile(r"//|#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
+# Not a spreadsheet's #N/A or #DIV/0!, nor a column that is named #.
+COMMENT = re.compile(r'//|#(?!N/A|[A-Z/0]+[!?]|"?[,;])')
+# What a board sends as it powers up. One such character within a word is a wrong encoding instead.
+BOOT_NOISE = re.compile(r"^(?:.{0,8}?[\ufffd\0-\x08].?)?[\ufffd\0-\x08](?:.*[\ufffd\0-\x08])?")
 OWN_COMMENT = "# enose-edge "
 DECLARED_RATE = re.compile(r"\brate_hz=(\d+(?:\.\d+)?)")
 DECLARED_UNITS = re.compile(r"\bunits=(counts|volts|ohms)\b")
-HEADINGS_KEPT = 8
 
 
 class Scanner:
     def __init__(self, wire: WireFormat) -> None:
         self.wire = wire  # the config, and under it what a comment has declared
         self.phase = Phase.BASELINE  # by the marker lines
-        self.headings: deque[Line] = deque(maxlen=HEADINGS_KEPT)  # any may be the header
+        self._section = ""
         self._config = wire
         self._markers = wire.markers.by_phase() if wire.markers else []
         self._matched = [0] * len(Phase)  # lines of each marker seen during this phase
 
     def scan(self, text: str) -> Line | None:
-        """The line's cells, or None for a blank line, a comment or a marker."""
-        if self._mark(text):
+        """The line's cells. None for a blank line, a marker, or a comment that is no header."""
+        if self._markers and self._mark(text):
             return None
         bare = text.lstrip(' \t"')
         if COMMENT.match(bare):
             self._declare(bare)
-            if not (comment := split(bare.lstrip("#/"))).numbers():
-                self.headings.append(comment)
-            return None
+            line = split(bare.lstrip("#/"))
+            line.is_comment = True
+            return None if line.numbers() or not line.width else line
         line = split(text)
+        line.phase, line.section = self.phase, self._section
+        if line.separator in (" ", NAMED) and not line.is_row():
+            self._section = " ".join((*line.names, *line.cells))[:MAX_NAME]
         return line if line.width else None
+
+    def is_plain(self, text: str) -> bool:
+        """Whether these lines hold no comment or marker, and so can be read in bulk."""
+        if "#" in text or ("/" in text and "//" in text):
+            return False
+        return not any(marker in text for texts in self._markers for marker in texts)
 
     def _mark(self, text: str) -> bool:
         for phase, texts in zip(Phase, self._markers, strict=False):

@@ -56,13 +56,15 @@ class WireFormat(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     phase: Column | None = None
     temperature: Column | None = None
     humidity: Column | None = None
+    channel_by: tuple[Column, ...] = ()  # these say which sensor or heater step a row is from
+    decimal: Literal[".", ","] | None = None
     markers: Markers | None = None
     valves: Valves | None = None
 
     def __post_init__(self) -> None:
         if self.rate_hz is not None:
             check_rate(self.rate_hz)
-        columns = [*self.sensors, *self.roles().values()]
+        columns = [*self.sensors, *self.roles().values(), *self.channel_by]
         for column in columns:
             if column == "" or (isinstance(column, int) and column < 1):
                 raise FormatError(f"a column is a name or a number from 1, not {column!r}")

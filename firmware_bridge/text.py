@@ -1,85 +1,87 @@
 """Decodes lines of text from a serial port, whatever else the board prints among them.
 
-Rows wait until a dozen have the same shape. Those make the Table, the Hello goes out, and the
-waiting rows follow it. From then on a row that does not fit the Table waits in the same way: if a
+Lines wait until a dozen have the same shape. They make the Layout, the Hello goes out, and the
+waiting rows follow it. From then on a row that does not fit the Layout waits in the same way: if a
 good row comes next it was noise, and if a dozen like it come the board has restarted or changed.
 """
 
-import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from firmware_bridge.bulk import COMPILED_CHARACTERS
+from firmware_bridge.clock import rounded
 from firmware_bridge.errors import FormatError
+from firmware_bridge.header import Heading, fits
+from firmware_bridge.layout import Layout, NoRowsError
 from firmware_bridge.lines import MAX_LINE, Line, Shape, split
-from firmware_bridge.samples import MIN_RATE_HZ, Block, Floats, Hello, Phase
-from firmware_bridge.scanner import Scanner
+from firmware_bridge.samples import MIN_RATE_HZ, Block, Hello
+from firmware_bridge.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.settings import WireFormat
-from firmware_bridge.table import Table, find_header, rounded
 
-PROBE_ROWS = 12
-LONG_PROBE_ROWS = 48  # when a column climbs, and is not plainly a counter
-MAX_WAITING = 512
+# A layout is tried when a shape has come this often. Eight sensors of ten steps need the most.
+TRIES = (12, 18, 24, 36, 48, 72, 96, 144, 216, 324, 486, 729)
+PATIENT_ROWS = 48  # after this many, a doubt about a column no longer holds the rows back
+MAX_WAITING = 1024
+HEADERS_KEPT = 8
 MEASURE_SECONDS = 2.0
 MAX_MEASURED_HZ = 1000  # faster than this is a file being poured into the port, not a board
 BULK_LINES = 128  # tried at once, which bounds the work that one odd line wastes
-BOOT_NOISE = re.compile(r"^.{0,8}?[\ufffd\0-\x08](?:.*[\ufffd\0-\x08])?")
 
 
 class Waiting(NamedTuple):
     line: Line
-    phase: Phase
     arrived: float
-    size: int
+    size: int  # bytes
 
 
 class TextDecoder:
-    def __init__(self, wire: WireFormat) -> None:
+    def __init__(self, wire: WireFormat, heading: Heading | None, channels: Sequence[str]) -> None:
         self.lost_frames = 0
-        self.bad_bytes = 0
+        self.bad_bytes = 0  # includes the waiting lines, until they turn out to be good
         self.problem: str | None = None
+        self.heading = heading
+        self.layout: Layout | None = None
+        self._channels = channels
         self._scanner = Scanner(wire)
         self._rest = b""  # a line without its end
         self._at_start = True  # the port may have been opened in the middle of a line
-        self._last_words: tuple[Line | None, int] = (None, 0)  # skipped, but perhaps the header
+        self._lines = 0
         self._waiting: list[Waiting] = []
         self._shapes: Counter[Shape] = Counter()  # of the waiting rows
-        self._unrated: Table | None = None  # ready, but for the time it takes to measure its rate
-        self._table: Table | None = None
+        self._measured_by: float | None = None  # when a layout that lacks only its rate has it
         self._last_time: float | None = None
-        self._records: list[Floats | list[list[float]]] = []
         self._events: list[Hello | Block] = []
 
     def feed(self, data: bytes, now: float) -> list[Hello | Block]:
         whole, _, rest = (self._rest + data).replace(b"\r", b"\n").rpartition(b"\n")
         self._rest = rest[: MAX_LINE + 1]
         self.bad_bytes += len(rest) - len(self._rest)
-        texts = list(filter(str.strip, whole.decode("utf-8-sig", "replace").split("\n")))
-        for start in range(0, len(texts), BULK_LINES):
-            some = texts[start : start + BULK_LINES]
-            if not self._take_plain(some):
-                for text in some:
-                    self._take(text, now)
-        self._measure(now)
+        text = whole.decode("utf-8-sig", "replace")
+        if len(text) < COMPILED_CHARACTERS or not self._take_plain(text):
+            texts = list(filter(str.strip, text.split("\n")))
+            for start in range(0, len(texts), BULK_LINES):
+                some = texts[start : start + BULK_LINES]
+                if not self._take_plain("\n".join(some)):
+                    for one in some:
+                        self._take(one, now)
+        if self._measured_by is not None and now >= self._measured_by:
+            self._try_layout(is_due=True)
         self._emit()
         events, self._events = self._events, []
         return events
 
-    def pinned(self) -> WireFormat | None:
-        return self._table.pinned() if self._table else None
-
-    def _take_plain(self, texts: list[str]) -> bool:
-        if self._table is None or self._waiting or max(map(len, texts)) > MAX_LINE:
+    def _take_plain(self, text: str) -> bool:
+        if self.layout is None or self._waiting or not self._scanner.is_plain(text):
             return False
-        if (records := self._table.parse_plain(texts, self._scanner.phase)) is None:
-            return False
-        self._records.append(records)
-        return True
+        return self.layout.add_plain(text, self._scanner.phase)
 
     def _take(self, text: str, now: float) -> None:
+        size = len(text) + 1
         if len(text) > MAX_LINE:
-            self.bad_bytes += len(text)
+            self.bad_bytes += size
             return
         clean = BOOT_NOISE.sub("", text)
         try:
@@ -87,123 +89,133 @@ class TextDecoder:
         except FormatError as error:
             self.problem = f"the board's comment is not valid: {error}"
             return
-        size = len(text) + 1
-        if clean != text:  # a header may follow boot noise, but no row is trusted after it
+        if clean != text and (line is None or line.is_row()):  # a header may follow boot noise
             self.bad_bytes += size
-            if self._table:
-                self._table.skip(split(text))
-            elif line:
-                self._scanner.headings.append(line)
-        elif line is None:
-            return
-        elif self._parse(line, self._scanner.phase):
-            self._stop_waiting()
-        elif line.is_row() and (line.width > 1 or self._scanner.wire.sensors):  # not a countdown
-            self._wait(Waiting(line, self._scanner.phase, now, size))
-        elif not self._take_heading(line):
-            self.bad_bytes += size
-            self._last_words = (line, size)
+            if self.layout and split(text).is_row():
+                self.layout.skip()
+        elif line:
+            line.number = self._lines = self._lines + 1
+            if self._add(line):
+                self._stop_waiting()
+            else:
+                self._wait(Waiting(line, now, 0 if line.is_comment else size))
 
-    def _parse(self, line: Line, phase: Phase) -> bool:
-        if (table := self._table) is None:
+    def _add(self, line: Line) -> bool:
+        if (layout := self.layout) is None:
             return False
         try:
-            self._records.append([table.parse(line, phase)])
-        except FormatError as error:
-            if self._last_time is None and not self._records:
-                self.problem = str(error)
-            table.skip(line)
-            return False
-        return True
-
-    def _take_heading(self, line: Line) -> bool:
-        """Remember a line of words. True if it is the header of the rows being read."""
-        if self._table is None:
-            self._scanner.headings.append(line)
-            return False
-        if line == self._table.header:
-            return True
-        if not line.numbers():
-            self._scanner.headings.append(line)
-            if line.separator != " " and find_header([line], self._table.first):
-                self._emit()
-                self._table = None  # the columns have new names
+            if layout.add(line):
                 return True
+        except FormatError as error:
+            if line.is_row():
+                layout.skip()
+                if self._last_time is None:
+                    self.problem = str(error)
+        is_header = line.separator != " " and not line.is_row() and fits(line, layout.first)
+        if is_header and not (layout.header and layout.header.cells == line.cells):
+            self._emit()
+            self.layout = None  # the columns have new names
         return False
 
-    def _wait(self, row: Waiting) -> None:
+    def _wait(self, new: Waiting) -> None:
         if len(self._waiting) == MAX_WAITING:
-            self._stop_waiting()
-        self._waiting.append(row)
-        self._shapes[row.line.shape] += 1
-        count = self._shapes[row.line.shape]
-        if self._unrated is None and count in (PROBE_ROWS, LONG_PROBE_ROWS) and self._leads(row):
-            self._probe([w.line for w in self._waiting if w.line.shape == row.line.shape])
-        if len(self._waiting) == MAX_WAITING:
-            self._measure(np.inf)
+            self._make_room()
+        self._waiting.append(new)
+        self.bad_bytes += new.size
+        if new.line.is_row():
+            self._shapes[new.line.shape] += 1
+            if self._measured_by is None and self._shapes[new.line.shape] in TRIES:
+                self._try_layout(is_due=False)
+        if len(self._waiting) == MAX_WAITING and self._measured_by is not None:
+            self._try_layout(is_due=True)
 
-    def _leads(self, row: Waiting) -> bool:
-        """Of two kinds of row that come by turns, the wider holds the sensors."""
-        recent = Counter(other.line.shape for other in self._waiting[-PROBE_ROWS:])
-        return not any(n > 2 and shape.width > row.line.width for shape, n in recent.items())
+    def _make_room(self) -> None:
+        """Drop the older half of the waiting lines, but for those that may be the header."""
+        old, new = self._waiting[: MAX_WAITING // 2], self._waiting[MAX_WAITING // 2 :]
+        words = [item for item in old if not item.line.is_row() and item.line.width > 1]
+        self._waiting = words[-HEADERS_KEPT:] + new
+        self._shapes = Counter(item.line.shape for item in new if item.line.is_row())
 
     def _stop_waiting(self) -> None:
-        self.bad_bytes += sum(row.size for row in self._waiting)
-        self._waiting, self._unrated = [], None
-        self._shapes.clear()
+        if self._waiting:
+            self._waiting, self._measured_by = [], None
+            self._shapes.clear()
 
-    def _probe(self, rows: list[Line]) -> None:
-        header = find_header(self._scanner.headings, rows[0])
-        is_last_try = len(rows) == LONG_PROBE_ROWS
-        if self._at_start and not self._scanner.headings and _is_cut(rows):
-            self.bad_bytes += self._waiting.pop([w.line for w in self._waiting].index(rows[0])).size
-            self._shapes[rows.pop(0).shape] -= 1
+    def _try_layout(self, is_due: bool) -> None:
+        """Begin if the waiting lines settle the layout. Unless `is_due`, wait to measure a rate."""
+        self._measured_by = None
+        if self._at_start and _is_cut([item.line for item in self._waiting]):
+            self._shapes[self._waiting.pop(0).line.shape] -= 1
             self._at_start = False
             return
+        self._at_start = False
         try:
-            table = Table(rows, header, self._scanner.wire)
+            layout = Layout(
+                [item.line for item in self._waiting],
+                self._scanner.wire,
+                is_file=False,
+                heading=self.heading,
+                expected=self._channels,
+            )
+        except NoRowsError:
+            return
         except FormatError as error:
             self.problem = str(error)
             return
-        if table.columns.sure or is_last_try:
-            self._unrated = table
-            if table.rate_hz:
-                self._begin(table)
-
-    def _measure(self, now: float) -> None:
-        table = self._unrated
-        if table is None or now < self._waiting[0].arrived + MEASURE_SECONDS:
+        is_patient = self._shapes[layout.first.shape] >= PATIENT_ROWS
+        if not (layout.sure or (layout.is_usable and (is_patient or is_due))):
             return
-        times = [row.arrived for row in self._waiting if row.line.shape == table.first.shape]
-        later = [time for time in times if time > times[0]]
-        rate_hz = len(later) / (later[-1] - times[0]) if later else 0.0
-        if MIN_RATE_HZ <= rate_hz <= MAX_MEASURED_HZ:
-            table.rate_hz = rounded(rate_hz)
-        self._begin(table)
+        if layout.table.rate_hz is None:
+            arrivals = {item.line.number: item.arrived for item in self._waiting}
+            times = [arrivals[row.number] for row in layout.rows]
+            if not is_due:
+                self._measured_by = times[0] + MEASURE_SECONDS
+                return
+            layout.table.rate_hz = _measured_rate(times)
+        self._begin(layout)
 
-    def _begin(self, table: Table) -> None:
+    def _begin(self, layout: Layout) -> None:
         self._emit()
-        self._events.append(table.hello)
-        if table.header is self._last_words[0]:
-            self.bad_bytes -= self._last_words[1]
-        self._last_words = (None, 0)
-        self._table, self._last_time, self.problem, self._at_start = table, None, None, False
-        self._waiting = [row for row in self._waiting if not self._parse(row.line, row.phase)]
+        self._events.append(layout.hello)
+        self.layout, self._last_time, self.problem = layout, None, None
+        self.heading = layout.heading or self.heading
+        self._channels = self._channels or layout.hello.channels
+        for item in self._waiting:
+            is_early = item.line.number < layout.start.number
+            if item.line is layout.header or (not is_early and self._replay(layout, item.line)):
+                self.bad_bytes -= item.size
         self._stop_waiting()
 
+    def _replay(self, layout: Layout, line: Line) -> bool:
+        try:
+            return layout.add(line)
+        except FormatError as error:
+            layout.skip()
+            self.problem = str(error)
+            return False
+
     def _emit(self) -> None:
-        if self._table is None or not self._records:
-            return
-        block = self._table.block(np.concatenate(self._records))
-        self._records = []
-        before = block.time[0] if self._last_time is None else self._last_time
-        periods = np.diff(block.time, prepend=before) * (self._table.rate_hz or 1)
-        self.lost_frames += int(np.rint(periods[periods > 1.75] - 1).sum())
-        self._last_time, self.problem = float(block.time[-1]), None
-        self._events.append(block)
+        for event in self.layout.drain() if self.layout else ():
+            self._events.append(event)
+            if isinstance(event, Hello):
+                self._last_time = None
+                continue
+            assert self.layout
+            before = event.time[0] if self._last_time is None else self._last_time
+            periods = np.diff(event.time, prepend=before) * self.layout.hello.rate_hz
+            self.lost_frames += int(np.rint(periods[periods > 1.75] - 1).sum())
+            self._last_time, self.problem = float(event.time[-1]), None
 
 
-def _is_cut(rows: list[Line]) -> bool:
-    """Whether the first row lacks the start of its first cell."""
-    first, *others = (len(row.cells[0]) for row in rows)
-    return first < min(others) and not rows[0].names
+def _measured_rate(times: Sequence[float]) -> float | None:
+    """From when the samples arrived. Those of the first read may have waited in a buffer."""
+    later = [time for time in times if time > times[0]]
+    rate_hz = len(later) / (later[-1] - times[0]) if later else 0.0
+    return rounded(rate_hz) if MIN_RATE_HZ <= rate_hz <= MAX_MEASURED_HZ else None
+
+
+def _is_cut(lines: Sequence[Line]) -> bool:
+    """Whether the first line is a row that lacks the start of its first cell."""
+    first = lines[0]
+    others = [len(line.cells[0]) for line in lines[1:] if line.shape == first.shape]
+    return first.is_row() and not first.names and len(first.cells[0]) < min(others, default=0)

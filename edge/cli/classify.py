@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from calibration.signals.exposure import Exposure
-from calibration.sources.table import read_features
 from calibration.sources.uci import read_uci
 from edge.config import Config, load_config
 from edge.device.pipeline import Pipeline
@@ -14,7 +13,9 @@ from edge.errors import REFUSALS, RefusalError
 from edge.protocol.messages import Classification
 from edge.setup.install import open_readonly
 from edge.setup.recordings import NO_EXPOSURE, exposures_in, remarks
+from edge.setup.tables import is_uci
 from edge.terminal import describe, echo_json, plain
+from firmware_bridge.reader import Recording, read
 
 
 @click.command("classify")
@@ -65,7 +66,10 @@ def _classify(path: Path, pipeline: Pipeline, settings: Config) -> Iterator[Clas
     pipeline.hello = None  # so that its channels are the model's
     width = pipeline.model.existing().n_features
     order = pipeline.model.rig.columns if pipeline.model.rig else ()
-    rows = read_uci(path) if path.suffix.lower() == ".dat" else read_features(path, width, order)
+    source = (
+        read_uci(path) if is_uci(path) else read(path, settings.wire, features=order, width=width)
+    )
+    rows = None if isinstance(source, Recording) else source
     if rows is None and pipeline.channels:
         pipeline.hello, exposures = exposures_in(
             path, settings.wire, settings.signal, pipeline.channels

@@ -1,4 +1,4 @@
-"""`enose doctor`: is there a board, can it be read, and does the broker answer?"""
+"""`enose doctor`: how is a file read, can the board be read, and does the broker answer?"""
 
 import sys
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ class Written(msgspec.Struct):
 
 
 @click.command("doctor")
+@click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--port", metavar="PATH", help="The board.  [default: the only USB serial port]")
 @click.option("--baud", type=click.IntRange(min=1), help="The speed to try first.")
 @click.option("--mqtt", metavar="URL", help="A broker to check.")
@@ -37,6 +38,7 @@ class Written(msgspec.Struct):
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def command(
+    path: Path | None,
     port: str | None,
     baud: int | None,
     mqtt: str | None,
@@ -46,6 +48,8 @@ def command(
 ) -> None:
     """List the ports, listen to the board, check the broker, and print a config to start from.
 
+    With PATH, show instead how that file or folder is read, and why each column is left out.
+
     The exit status is 1 if a check failed. Nothing is sent to the board, but opening its port
     restarts an Arduino. Stop the daemon first.
 
@@ -53,8 +57,15 @@ def command(
     Examples:
       enose doctor
       enose doctor --port /dev/ttyACM0 --mqtt mqtt://localhost
+      enose doctor recordings/
     """
     given = load_config(config, mqtt, port=port, baud=baud)
+    if path:
+        if port or baud or mqtt:
+            raise click.UsageError("give either PATH, or --port, --baud and --mqtt")
+        from edge.cli.doctor_files import check_path  # it loads Numba, which a board does not need
+
+        sys.exit(0 if check_path(path, given, as_json) else 1)
     ports = doctor.list_ports()
     usb = [found.path for found in ports if found.usb]
     board = broker = None
@@ -101,6 +112,8 @@ def _board(board: Board | None) -> Iterator[str]:
         ]
         yield from table([("", "channel", "latest", "low", "high", ""), *rows])
         yield f"  {board.lost_frames} samples lost, {board.bad_bytes} bytes skipped"
+        yield from (f"  left out: {name} ({why})" for name, why in board.ignored.items())
+        yield from (f"  note: {note}" for note in board.notes)
 
 
 def _broker(broker: Broker | None) -> Iterator[str]:

@@ -17,9 +17,9 @@ from calibration.sources.uci import read_uci
 from edge.bench import simulation
 from edge.config import load_config
 from edge.errors import RefusalError
-from edge.setup.recordings import SUFFIXES
 from edge.terminal import plain
 from firmware_bridge.board import VirtualBoard
+from firmware_bridge.reader import SUFFIXES
 from firmware_bridge.samples import MAX_CHANNELS, Block
 
 BATCH = ".dat"

@@ -55,6 +55,8 @@ class Board(Struct):
     wire: WireFormat | None = None  # how it was read
     valve_marks: bool = False
     readings: list[Reading] = []
+    ignored: dict[str, str] = {}  # column -> why it is left out
+    notes: list[str] = []
     lost_frames: int = 0
     bad_bytes: int = 0
 
@@ -119,6 +121,7 @@ def _listen(link: SerialLink, board: Board, wire: WireFormat, seconds: float) ->
         block = join(blocks)
         board.protocol, board.valve_marks = decoder.protocol, block.phase is not None
         board.readings, board.wire = _readings(board.hello, block), decoder.pinned()
+        board.ignored, board.notes = decoder.ignored, decoder.notes
     else:
         board.problem = decoder.problem or _explain(heard, board.garbled)
     return board

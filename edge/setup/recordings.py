@@ -8,11 +8,11 @@ from calibration.signals.exposure import Exposure
 from calibration.signals.settings import SignalSettings
 from edge.device.sensing import Event, segment, segmenter_for
 from edge.errors import RefusalError
+from firmware_bridge.reader import SUFFIXES
 from firmware_bridge.recording import read_recording
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl")
 NO_EXPOSURE = "no exposure found (it needs some seconds of steady clean air, then a response)"
 
 

@@ -16,14 +16,13 @@ from calibration.learning.recognizer import Recognizer
 from calibration.signals import feature_sets
 from calibration.signals.exposure import Exposure
 from calibration.sources.rows import Rows
-from calibration.sources.table import read_table
-from calibration.sources.uci import read_uci
 from edge.config import Config
 from edge.device import verdict
 from edge.device.conditions import TaughtConditions, conditions_of
 from edge.device.rig import Rig
 from edge.errors import RefusalError
 from edge.setup.recordings import NO_EXPOSURE, exposures_in, recordings_in
+from edge.setup.tables import read_rows
 from firmware_bridge.samples import Hello
 
 
@@ -79,7 +78,7 @@ class TrainingSet:
         return msgspec.structs.replace(rig, columns=self.columns)
 
     def add_table(self, path: Path) -> None:
-        rows = read_uci(path) if path.suffix.lower() == ".dat" else read_table(path, self.columns)
+        rows = read_rows(path, self.columns, self.config.wire)
         self.columns = self.columns or rows.columns
         self._groups += range(len(self.exposures), len(self.exposures) + len(rows))
         self._add(path, rows, [Exposure.from_features(row) for row in rows.features])

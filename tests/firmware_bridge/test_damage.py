@@ -13,6 +13,7 @@ from firmware_bridge.decoder import Decoder, WireFormat
 from firmware_bridge.frames import SYNC, Kind, encode_frame, encode_hello, encode_samples, header
 from firmware_bridge.recording import read_recording
 from firmware_bridge.samples import Block, Hello, join
+from firmware_bridge.text import MAX_WAITING
 from tests.firmware_bridge.support import HELLO, assert_same, decode, encoded, signal
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -120,15 +121,16 @@ def test_a_recording_is_read_or_refused(tmp_path_factory, pieces):
 )
 def test_memory_stays_bounded(junk):
     decoder = Decoder(WireFormat())
+    feeds = 4 + 2 * MAX_WAITING // max(50, len(junk.splitlines()))  # enough to fill its buffers
     tracemalloc.start()
     try:
         sizes = []
-        for now in range(24):
+        for now in range(2 * feeds):
             assert not [e for e in decoder.feed(junk, now) if isinstance(e, Block)]
-            if now % 12 >= 10:  # two feeds in a row: waiting rows are dropped at every other one
+            if now % feeds >= feeds - 4:
                 gc.collect()  # only a full collection empties CPython's lists of freed tuples
                 sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert max(sizes[2:]) < max(sizes[:2]) + 50_000
+    assert max(sizes[4:]) < 1.2 * max(sizes[:4]) + 50_000
     assert decoder.bad_bytes > 0

@@ -1,0 +1,44 @@
+"""Reads many plain rows of numbers at once. Any doubt sends them back to be read one by one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from firmware_bridge.lines import MAX_LINE
+from firmware_bridge.samples import Floats
+
+COMPILED_CHARACTERS = 1 << 15  # for less than this, loading the compiled parser does not pay
+
+
+def numbers(
+    text: str, separator: str, width: int, wanted: Sequence[int], mark: str
+) -> Floats | None:
+    """The `wanted` columns (n, len(wanted)), or None unless each row has `width` cells.
+
+    `mark` is the decimal mark. Blank lines are passed over.
+    """
+    if len(text) >= COMPILED_CHARACTERS:
+        from firmware_bridge.bulk_kernel import parse
+
+        return parse(text, separator, width, wanted, mark)
+    if mark == ",":
+        if "." in text:
+            return None
+        text = text.replace(",", ".")
+    lines = list(filter(str.strip, text.split("\n")))
+    rows = [line.split(separator.strip(" ") or None) for line in lines]
+    if set(map(len, rows)) != {width} or max(map(len, lines)) > MAX_LINE or '"' in text:
+        return None
+    cells = [row[at] for row in rows for at in wanted]
+    if "_" in text and "_" in "".join(cells):  # which Python allows in a number
+        return None
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells)).reshape(len(rows), -1)
+    except ValueError:
+        return None
+
+
+def column(text: str, separator: str, at: int) -> list[str]:
+    """One column of the rows that `numbers` accepted."""
+    split_at = separator.strip(" ") or None
+    return [line.split(split_at, at + 1)[at].strip() for line in text.split("\n") if line.strip()]

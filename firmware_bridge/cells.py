@@ -1,0 +1,138 @@
+"""Reads a cell as a number, whatever its unit, decimal mark or thousands separator."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from firmware_bridge.errors import FormatError
+from firmware_bridge.samples import Phase
+
+KNOWN_UNIT = (
+    r"[kKM]?(?:[ΩΩ]|(?i:ohms?))|[mµμu]?[VAs]|(?i:volts?|counts?|pp[mbt]|secs?|deg ?[CF])"
+    r"|[°º*]? ?[CF]|[℃℉K]|% ?(?i:RH)?|(?i:RH)%?|[hk]?Pa|mbar|m|dBm|lx|[mµμu]g/m[3³]"
+)
+UNIT = re.compile(KNOWN_UNIT)
+# An unknown unit must stand apart from its number, or a hexadecimal 0b would be a quantity.
+WITH_UNIT = re.compile(rf"(.{{0,40}}\d|(?i:nan))(?:\s?({KNOWN_UNIT})|\s([^\W\d][^\s\d]{{0,7}}))")
+SCALED_UNIT = re.compile(r"([kKMmµμuh]?)([ΩΩVAs]|Pa|(?i:ohms?))")
+PREFIXES = {"": 1.0, "h": 1e2, "k": 1e3, "K": 1e3, "M": 1e6, "m": 1e-3}  # any other is micro
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
+AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")  # 1,250 is 1250 or 1.25
+DIGITS = re.compile(r"[\d.,]+")
+MISSING = re.compile(r"|-+|\?|n/?a|nan|null|none|err(or)?|#[\w/]+[!?]?", re.IGNORECASE)
+PHASES = {phase.name: float(phase) for phase in Phase}
+
+
+def number(cell: str) -> float | None:
+    """A lone comma is taken for a decimal mark. Arduino prints "ovf" for too large a number."""
+    if (value := _bare_number(cell)) is not None:
+        return value
+    if found := WITH_UNIT.fullmatch(cell):
+        return _bare_number(found[1])
+    return math.nan if cell == "ovf" else None
+
+
+def _bare_number(cell: str) -> float | None:
+    cell = cell.replace("−", "-")
+    try:
+        return None if "_" in cell else float(cell.replace(",", "."))
+    except ValueError:
+        grouped = GROUPED.fullmatch(cell)
+        return _bare_number(cell.replace(grouped[1], "")) if grouped else None
+
+
+def phase_number(cell: str) -> float | None:
+    value = PHASES.get(cell.upper(), number(cell))
+    return value if value in PHASES.values() else None
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """The number's text and its unit, which is "" if it has none."""
+    found = None if cell[-1:].isdigit() else WITH_UNIT.fullmatch(cell)
+    return (found[1], found[2] or found[3]) if found else (cell, "")
+
+
+def usual_unit(cells: Sequence[str]) -> str:
+    units = Counter(split_unit(cell)[1] for cell in cells if cell)
+    return units.most_common(1)[0][0] if units else ""
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these numbers prove, or None if they prove neither or both."""
+    marks = set()
+    for cell in cells:
+        text = split_unit(cell)[0].lstrip("+-−")
+        if ("." in text or "," in text) and not AMBIGUOUS.fullmatch(text):
+            last = max(".,", key=text.rfind)
+            if _bare_number(text) is not None:
+                marks.add(last if text.count(last) == 1 else ".,".replace(last, ""))
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _mark_by_size(cells: Sequence[str]) -> str | None:
+    """In a column that holds both 987 and 1,023, the comma separates thousands."""
+    texts = [split_unit(cell)[0] for cell in cells if cell]
+    small = [text for text in texts if len(text) == 3 and text.isdigit()]
+    marks = [found[1] for text in texts if (found := AMBIGUOUS.fullmatch(text))]
+    if small and len(set(marks)) == 1 and len(small) + len(marks) == len(texts):
+        return ".,".replace(marks[0], "")
+    return None
+
+
+class NumberReader:
+    """Reads one column's cells in the unit and with the decimal mark of its first `cells`.
+
+    `mark` is the decimal mark of the table as a whole, if known. A `strict` reader refuses a
+    number such as 1,250 when nothing shows what its comma means.
+    """
+
+    def __init__(self, cells: Sequence[str], mark: str | None, strict: bool, prefix: str) -> None:
+        self.prefix = prefix  # letters glued to the front of each number
+        self.unit = usual_unit(cells)
+        self.mark = _mark_by_size(cells) or mark or decimal_mark(cells)
+        self._strict = strict
+
+    def __call__(self, cell: str) -> float | None:
+        text, unit = split_unit(cell.removeprefix(self.prefix))
+        if ("," in text or self.mark == ",") and (found := AMBIGUOUS.fullmatch(text)):
+            if self.mark is None and self._strict:
+                raise FormatError(
+                    f"the ',' in {cell!r} could mark decimals or thousands; save numbers with no "
+                    "thousands separator and a decimal point, or set `decimal` in [wire]"
+                )
+            if self.mark not in (None, found[1]):
+                text = text.replace(found[1], "")
+        value = number(text)
+        if value is None or not unit or unit == self.unit:
+            return value
+        (theirs, base), (ours, our_base) = _scale(unit), _scale(self.unit)
+        if base == our_base:
+            return value * theirs / ours
+        return value if not self.unit and theirs == 1 and UNIT.fullmatch(unit) else None
+
+
+def _scale(unit: str) -> tuple[float, str]:
+    """A unit as a multiple of its base unit: kOhm is 1000 Ω."""
+    if not (found := SCALED_UNIT.fullmatch(unit)):
+        return 1.0, unit
+    base = found[2] if found[2] in ("V", "A", "s", "Pa") else "Ω"
+    return PREFIXES.get(found[1], 1e-6), base
+
+
+def readers(
+    columns: Mapping[int, Sequence[str]], stated: str | None, strict: bool
+) -> dict[int, NumberReader]:
+    """A reader for each of a table's columns of numbers. `stated` is the config's decimal mark."""
+    mark = stated or decimal_mark({cell for cells in columns.values() for cell in cells})
+    return {
+        at: NumberReader(cells, mark, strict, glued_prefix(cells)) for at, cells in columns.items()
+    }
+
+
+def glued_prefix(cells: Sequence[str]) -> str:
+    """The tag in a column such as D2.10, D2.09. Codes such as B1 or F010 are not numbers."""
+    found = re.fullmatch(r"([A-Za-z]{1,8})-?(?:\d+\.\d+|[1-9]\d\d+)", cells[0]) if cells else None
+    if found and all(DIGITS.fullmatch(cell.removeprefix(found[1]).lstrip("-")) for cell in cells):
+        return found[1]
+    return ""

@@ -1,0 +1,167 @@
+"""What a column's name and unit say about it.
+
+A role is one of USED, or one of the kinds of column that REASONS leaves out. A column with no
+role is a sensor, unless its values show otherwise.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+ESCAPE = "'"  # before a name: this is a sensor, whatever it is called
+USED = ("time", "phase", "temperature", "humidity")
+REASONS = {
+    "key": "says which sensor or heater step a row is from",
+    "heater": "a heater setting",
+    "derived": "an index derived from the readings",
+    "pressure": "air pressure",
+    "altitude": "altitude",
+    "position": "a position",
+    "environment": "a reading of the surroundings",
+    "date": "a date, or part of one",
+    "flag": "a flag or status",
+    "replicate": "a replicate, run or batch number",
+    "counter": "a counter or an identifier",
+    "label": "a label",
+    "concentration": "the concentration that was given",
+    "rig": "a setting or reading of the rig",
+    "note": "a note",
+}
+# A column has the first role that one of the words in its name belongs to.
+ROLE_WORDS = {
+    "heater": "heater idac",
+    "derived": "iaq siaq aqi equivalent equiv eq eco bvoc dew dewpoint heatindex absolute abs "
+    "percentage estimate score quality",
+    "temperature": "temperature temp tempc tempf degc degf celsius fahrenheit temperatur "
+    "temperatura",
+    "humidity": "humidity humid humi humd hum rh humedad umidade feuchte luftfeuchtigkeit",
+    "pressure": "pressure press pres baro barometer hpa kpa mbar druck",
+    "altitude": "altitude alt elevation",
+    "position": "latitude longitude lat lon lng gps",
+    "time": "time timestamp datetime ts elapsed uptime epoch unix millis micros seconds timer "
+    "clock rtc zeit tiempo tempo",
+    "phase": "phase",
+    "date": "date year month day weekday hour minute",
+    "flag": "status flag valid stable stab stabilization error err accuracy mode state enabled "
+    "alarm ready crc checksum marker event button relay led buzzer motion",
+    "replicate": "replicate replica rep repeat repetition trial run batch session experiment cycle",
+    "counter": "index idx unnamed count counter cnt seq sequence row id serial packet number step",
+    "label": "label class target category",
+    "rig": "valve pump fan flow dilution setpoint pwm battery batt vbat vcc supply rssi wifi heap",
+    "environment": "lux illuminance wind env climate weather",
+    "note": "note notes comment comments remark remarks filename",
+}
+# Words too short or common to count unless they are the whole name.
+ROLE_NAMES = {
+    "temperature": "tmp",
+    "humidity": "h",
+    "pressure": "p",
+    "time": "t ms us sec secs second tick ticks",
+    "counter": "n i # no nr num sample samples frame line entry record sn s/n",
+    "concentration": "ppm ppb concentration conc",
+    "rig": "board device node version",
+    "environment": "light",
+    "note": "file",
+}
+ROLE_UNITS = {
+    "temperature": r"[°º*]? ?[CF]|[℃℉]|(?i:deg ?[CF])",
+    "humidity": r"% ?(?i:RH)?|(?i:RH)%?",
+    "pressure": r"[hk]?Pa|mbar",
+    "altitude": "m",
+    "time": r"[mµμu]?s|secs?",
+    "rig": "dBm",
+    "environment": "lx",
+}
+SENSOR_KEY = re.compile(
+    r"(sensor|channel|chip) ?(index|idx|id|no|nr|num|number|name)|(sensor|channel) ?#"
+)
+STEP_KEY = re.compile(r"gas ?(index|idx)|(heater|profile|scan) ?(profile )?(step( index)?|index)")
+GAS_WORDS = (
+    "gas sensor resistance ohm ohms kohm raw adc volt volts voltage mq tgs voc tvoc co nox eth "
+    "ethanol alcohol lpg smoke methane propane butane benzene toluene acetone ammonia hydrogen "
+    "ozone hcho"
+)
+STATISTICS = (
+    "mean avg median min max std var range steady rise decay response recovery peak slope area "
+    "auc delta amp amplitude baseline"
+)
+# What these words say of a column gives way to the rest of a name such as "s1_rise_time".
+WEAK_IN_FEATURES = ("time", "phase", "heater", "flag", "replicate", "counter", "derived", "key")
+GENERIC = re.compile(r"(col|column|field|var)[ _]?\d+|.*\[\d+\]", re.IGNORECASE)
+BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
+
+
+def words(name: str) -> set[str]:
+    """In lower case. A name in camel case counts both whole and in parts."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return set(re.findall(r"[^\W\d_]+", f"{name} {parted}".casefold()))
+
+
+def spaced(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", name.casefold()))
+
+
+@lru_cache(maxsize=1024)
+def role(name: str, unit: str = "") -> str | None:
+    """`unit` is the one in the column's cells."""
+    found = words(name)
+    if name.startswith(ESCAPE):
+        return None
+    if SENSOR_KEY.fullmatch(spaced(name)) or STEP_KEY.fullmatch(spaced(name)):
+        return "key"
+    if not unit and (bracketed := BRACKETED.search(name)):
+        unit = bracketed[1]
+    if ("Ω" in unit or "ohm" in unit.casefold() or "resistance" in found) and "heater" not in found:
+        return None
+    if found & {"count", "step"} and _is_numbered(name):
+        found -= {"count", "step", "heater"}  # "MQ3 count" is from an ADC, "step 3" from a scan
+    if "index" in found and found & {"heat", "voc", "nox"}:
+        return "derived"
+    by_word = next((key for key, known in ROLE_WORDS.items() if found & set(known.split())), None)
+    if by_word or _is_numbered(name) or found & set(GAS_WORDS.split()):
+        return by_word
+    bare = re.sub(r"[ _]?[(\[].*|[ _](s|ms|us|no|nr|num|#)$|\.$", "", name.casefold())
+    by_unit = next((key for key, units in ROLE_UNITS.items() if re.fullmatch(units, unit)), None)
+    return by_unit or next((key for key, ours in ROLE_NAMES.items() if bare in ours.split()), None)
+
+
+def feature_role(name: str, unit: str = "") -> str | None:
+    """The same for a column of a feature table, whose name may describe a feature at length."""
+    found = role(name, unit)
+    is_feature = words(name) & set(STATISTICS.split()) or (
+        _is_numbered(name) and len(words(name)) > 1 and not words(name) & {"id", "eco", "iaq"}
+    )
+    is_index = found == "derived" and not words(name) & {"abs", "absolute", "percentage", "score"}
+    return None if found in WEAK_IN_FEATURES and is_feature and not is_index else found
+
+
+def _is_numbered(name: str) -> bool:
+    return any(map(str.isdigit, name)) and not GENERIC.fullmatch(name)
+
+
+def names_sensor(name: str) -> bool:
+    """Whether it is plainly a sensor's name, such as MQ-3, and so never taken for a counter."""
+    plain = name.startswith(ESCAPE) or _is_numbered(name) or words(name) & set(GAS_WORDS.split())
+    return bool(plain) and role(name) is None
+
+
+def is_fahrenheit(name: str, unit: str) -> bool:
+    return unit.endswith(("F", "℉")) or bool(words(name) & {"f", "tempf", "degf", "fahrenheit"})
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """Whether words between spaces read more like a boot message than a header."""
+    plain = [
+        cell
+        for cell in cells
+        if len(cell) > 1
+        and cell.isalpha()
+        and cell.islower()
+        and not (role(cell) or names_sensor(cell))
+    ]
+    return 2 * len(plain) >= len(cells) or any(map(str.isdigit, cells))
+
+
+def escaped(name: str) -> str:
+    """A sensor's name as a header must spell it, lest it be read as a role, number or formula."""
+    return ESCAPE + name if role(name) or not name[0].isalpha() else name

@@ -1,0 +1,173 @@
+"""Joins rows that each hold one sensor, or one heater step, into a row for each sample.
+
+Key columns say which sensor or step a row is from, and each of their values becomes a channel.
+A name such as "Sensor Index" marks a key. So do values that come round in a fixed order while the
+readings jump with them.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from msgspec import structs
+
+from firmware_bridge.cells import MISSING, number
+from firmware_bridge.columns import choose, find, numbers, title
+from firmware_bridge.cycle import Cycle, Sample, order_of, turns
+from firmware_bridge.errors import FormatError
+from firmware_bridge.header import RowShape
+from firmware_bridge.lines import NAMED, Line
+from firmware_bridge.names import ESCAPE, STEP_KEY, USED, names_sensor, role, spaced, words
+from firmware_bridge.samples import MAX_CHANNELS
+from firmware_bridge.settings import WireFormat
+
+Key = tuple[str, ...]
+Cells = Sequence[Sequence[str]]  # by column
+LIKELY_KEYS = ("sensor", "channel", "ch", "step", "bank", "board", "device", "node", "id", "name")
+
+
+def find_keys(names: Sequence[str], columns: Cells, wire: WireFormat) -> list[int]:
+    if wire.channel_by:
+        return [find(column, names, "channel_by") for column in wire.channel_by]
+    given = {find(column, names, key) for key, column in wire.roles().items()}
+    given |= {find(column, names, "sensors") for column in wire.sensors}
+    free = [at for at in range(len(names)) if at not in given]
+    keys: list[int] = []
+    found_kinds = set()
+    for at in free:
+        is_step = bool(STEP_KEY.fullmatch(spaced(names[at])))
+        if role(names[at]) == "key" and is_step not in found_kinds:  # a sensor's index or its id
+            before, after = (len(set(_keys(columns, some))) for some in (keys, [*keys, at]))
+            if max(before, 1) < after <= MAX_CHANNELS:
+                keys.append(at)
+                found_kinds.add(is_step)
+    while len(keys) < 2:
+        if keys:  # within one sensor's rows, the heater's steps may show
+            own = _keys(columns, keys)
+            rows = [row for row, key in enumerate(own) if key == own[0]]
+            columns = [[cells[row] for row in rows] for cells in columns]
+        if (found := next((at for at in free if _is_key(at, names, columns)), None)) is None:
+            break
+        keys.append(found)
+    return keys
+
+
+def _keys(columns: Cells, keys: Sequence[int]) -> list[Key]:
+    return list(zip(*(columns[at] for at in keys), strict=True))
+
+
+def _is_key(at: int, names: Sequence[str], columns: Cells) -> bool:
+    cells, name = columns[at], names[at]
+    period = len(values := set(cells))
+    if not 2 <= period <= min(len(cells) // 2, MAX_CHANNELS) or role(name) in USED:
+        return False
+    is_likely = spaced(name) in LIKELY_KEYS
+    if (names_sensor(name) and not is_likely) or any(map(MISSING.fullmatch, values)):
+        return False
+    is_text = all(number(value) is None for value in values)
+    is_index = any(values == {*map(str, range(low, low + period))} for low in (0, 1))
+    if not (is_text or is_index or role(name) == "heater"):
+        return False
+    changes = len(turns(cells))
+    if is_text and is_likely and changes > len(cells) / 2:
+        return True  # sensors may report in any order
+    if changes < max(2 * period, len(cells) / 2) or not order_of(cells, cells[0]):
+        return False
+    if is_likely or (is_text and not role(name)):
+        return True
+    others = (numbers(column, "") for other, column in enumerate(columns) if other != at)
+    return any(_repeats(values, period) for values in others if values is not None)
+
+
+def _repeats(values: np.ndarray, period: int) -> bool:
+    """Whether readings jump from row to row, yet are much as they were a period before."""
+    if not np.isfinite(values).all() or len(np.unique(values)) <= 2:
+        return False
+    with np.errstate(all="ignore"):
+        jump, drift = (np.median(abs(values[lag:] - values[:-lag])) for lag in (1, period))
+        return bool(jump > 5 * drift and jump > 0.02 * np.median(abs(values)))
+
+
+def may_be_keyed(names: Sequence[str], columns: Cells) -> bool:
+    """Whether more rows might show a key: a column counts up from 0 or 1, and readings jump."""
+    numeric = [values for cells in columns if (values := numbers(cells, "")) is not None]
+    counts = any(
+        not names_sensor(name) or spaced(name) in LIKELY_KEYS
+        for name, cells in zip(names, columns, strict=True)
+        if {"1", "2"} <= set(cells) and all(cell.isdigit() and len(cell) < 3 for cell in cells)
+    )
+    with np.errstate(all="ignore"):
+        return counts and any(
+            np.median(abs(np.diff(values))) > max(0.1 * np.median(abs(values)), 1)
+            and (np.diff(values) < 0).any()
+            for values in numeric
+        )
+
+
+class Pivot:
+    def __init__(
+        self, shape: RowShape, columns: Cells, keys: Sequence[int], wire: WireFormat
+    ) -> None:
+        self._shape, self._keys = shape, keys
+        names, seen = shape.names, _keys(columns, keys)
+        counts = Counter(turns(seen))
+        self.sure = min(counts.values()) > 1
+        self.is_grouped = max(counts.values()) == 1 and len(seen) >= 4 * len(counts) > 4
+        is_numbered = all(cell.isdigit() for key in seen for cell in key)
+        order = list(dict.fromkeys(seen))
+        if is_numbered:
+            order.sort(key=lambda key: [(len(cell), cell) for cell in key])
+        self._order: dict[Hashable, None] = dict.fromkeys(order)
+        # Each chip of a board with several keeps its own time, so their steps have no fixed order.
+        self._cycle = Cycle(seen, order_of(seen, order[0]) if len(keys) == 1 else None)
+        usual = next((key for key in order if not role(" ".join(key))), order[0])
+        rows = [row for row, key in enumerate(seen) if key == usual]
+        own = [[cells[row] for row in rows] for cells in columns]
+        self.columns = choose(names, own, wire, keys=keys)
+        self.ignored = {title(names, at): why for at, why in sorted(self.columns.reasons.items())}
+        self.is_plain = all(names_sensor(names[at]) for at in self.columns.sensors)
+        roles = self.columns.roles
+        self._names = (
+            *(names[at] or key for key, at in roles.items()),
+            *(name for key in order for name in self._channels(key)),
+        )
+        # The config for the joined rows, whose columns are not the ones that `wire` numbers.
+        places = dict.fromkeys(USED) | {key: n for n, key in enumerate(roles, 1)}
+        self.wire = structs.replace(wire, sensors=(), channel_by=(), **places)
+
+    def _channels(self, key: Key) -> list[str]:
+        parts: list[str] = []
+        for at, cell in zip(self._keys, key, strict=True):
+            name = self._shape.names[at]
+            is_step = STEP_KEY.fullmatch(spaced(name)) or words(name) & {"step", "heater"}
+            noun = "step" if is_step or (parts and not name) else "sensor"
+            parts.append(cell if number(cell) is None else f"{noun} {cell}")
+        label = " ".join(parts)
+        if len(self.columns.sensors) > 1:
+            return [f"{ESCAPE}{label} {name}" for name in self.columns.channels]
+        return [label if number(key[0]) is None else ESCAPE + label]  # it may be "humidity"
+
+    def add(self, line: Line) -> list[Line | None]:
+        """The rows that this one completes, with None for one that was lost."""
+        cells = self._shape.cells(line)
+        if (key := tuple(cells[at] for at in self._keys)) not in self._order:
+            raise FormatError(
+                f"{' '.join(key)[:40]!r} is not among the first rows' sensors or steps"
+            )
+        row = structs.replace(line, cells=cells)
+        return [self._join(sample) for sample in self._cycle.add(key, row)]
+
+    def finish(self) -> list[Line | None]:
+        return [self._join(sample) for sample in self._cycle.finish()]
+
+    def reset(self) -> None:
+        self._cycle.reset()
+
+    def _join(self, sample: Sample | None) -> Line | None:
+        if sample is None:
+            return None
+        first, sensors = next(iter(sample.values())), self.columns.sensors
+        cells = [first.cells[at] for at in self.columns.roles.values()]
+        for key in self._order:
+            cells += [sample[key].cells[at] if key in sample else "nan" for at in sensors]
+        return Line(NAMED, cells, self._names, "", first.stamp, "", first.phase, first.number)

@@ -1,0 +1,96 @@
+"""The way in for any file: a recording, a feature table, a workbook or an instrument's own file.
+
+Bad input raises FormatError, which names the file and, where it can, the line.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from firmware_bridge import vendors
+from firmware_bridge.feature_table import MAX_TABLE_BYTES, FeatureTable, read_rows
+from firmware_bridge.files import Text, check_size, in_memory, naming, sheet_text, text_of
+from firmware_bridge.settings import WireFormat
+from firmware_bridge.streaming import Recording
+from firmware_bridge.table_header import TableHeader
+
+__all__ = ["SUFFIXES", "FeatureTable", "Recording", "open_recording", "read", "read_table"]
+
+WORKBOOKS = (".xlsx", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl", ".json", *WORKBOOKS, *vendors.BY_SUFFIX)
+NO_CONFIG = WireFormat()
+
+
+def read(
+    path: str | Path,
+    wire: WireFormat = NO_CONFIG,
+    *,
+    channels: Sequence[str] = (),
+    features: Sequence[str] = (),
+    width: int = 0,
+) -> Recording | FeatureTable:
+    """Whichever the file is. A table has a gas column, and its rows are not a series in time.
+
+    The rest describe a model. Its `channels` and `features` are kept in their order, and a file
+    with its `features`, or `width` of them, is a table even if it names no gas.
+    """
+    path = Path(path)
+    with naming(path):
+        source = _source(path)
+        if not isinstance(source, vendors.Converted):
+            header = TableHeader(source)
+            is_table = header.gas or header.positions(features)
+            if (is_table or 0 < width == len(header.features)) and not header.is_series():
+                check_size(path, MAX_TABLE_BYTES)
+                return read_rows(path, header, wire, features, labelled=bool(header.gas))
+    return _recording(path, source, wire, channels)
+
+
+def open_recording(
+    path: str | Path, wire: WireFormat = NO_CONFIG, channels: Sequence[str] = ()
+) -> Recording:
+    """A recording that has a model's `channels` gives them in that order."""
+    with naming(path := Path(path)):
+        source = _source(path)
+    return _recording(path, source, wire, channels)
+
+
+def read_table(
+    path: str | Path,
+    wire: WireFormat = NO_CONFIG,
+    features: Sequence[str] = (),
+    labelled: bool = True,
+) -> FeatureTable:
+    """A table that has all of `features` gives just those, in that order."""
+    with naming(path := Path(path)):
+        check_size(path, MAX_TABLE_BYTES)
+        text = sheet_text(path) if path.suffix.lower() in WORKBOOKS else text_of(path)
+        return read_rows(path, TableHeader(text), wire, features, labelled)
+
+
+def _source(path: Path) -> Text | vendors.Converted:
+    suffix = path.suffix.lower()
+    if convert := vendors.BY_SUFFIX.get(suffix):
+        return convert(path)
+    if suffix in WORKBOOKS:
+        return sheet_text(path)
+    if suffix == ".json" and (converted := vendors.json_document(path)):
+        return converted
+    return text_of(path)
+
+
+def _recording(
+    path: Path, source: Text | vendors.Converted, wire: WireFormat, channels: Sequence[str]
+) -> Recording:
+    if not isinstance(source, vendors.Converted):
+        return Recording(path, source, wire, channels)
+    # The config describes a board, so only its choice of sensors by name carries over.
+    header = source.text.lstrip("\n").partition("\n")[0].casefold().split("\t")
+    chosen = wire.sensors if all(str(name).casefold() in header for name in wire.sensors) else ()
+    with naming(path):
+        own = structs.replace(NO_CONFIG, rate_hz=source.rate_hz, units=source.units, sensors=chosen)
+    recording = Recording(path, in_memory(source.text), own, channels)
+    recording.labels = source.labels
+    recording.doubts += source.notes
+    return recording

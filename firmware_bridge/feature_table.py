@@ -5,8 +5,9 @@ give the answer away. Most show by their names, and the rest by their values.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
 from firmware_bridge.names import ESCAPE, REASONS, STATISTICS, is_fahrenheit, names_sensor, words
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
-from firmware_bridge.table_header import TableHeader
+from firmware_bridge.table_header import EXPORTED, Row, TableHeader
 
 MAX_TABLE_BYTES = 256 << 20
 MIN_ROWS = 5  # fewer cannot show that a column counts
@@ -42,50 +43,47 @@ class FeatureTable:
     humidity: Floats | None = None
     ignored: dict[str, str] = field(default_factory=dict)  # column -> why it is not a feature
     notes: list[str] = field(default_factory=list)
+    texts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # ignored columns, as written
 
     def __len__(self) -> int:
         return len(self.lines)
 
 
-def read_rows(
-    path: Path, header: TableHeader, wire: WireFormat, features: Sequence[str], labelled: bool
-) -> FeatureTable:
-    """The table under `header`. Its features are `features` or the config's, if it has them all."""
+def read_chunks(
+    path: Path,
+    header: TableHeader,
+    wire: WireFormat,
+    features: Sequence[str],
+    labelled: bool,
+    size: int | None = None,
+) -> Iterator[FeatureTable]:
+    """The table under `header`, `size` rows at a time. The first chunk settles its features.
+
+    Those are `features`, or the config's `sensors`, if it has them all.
+    """
     if labelled and not header.gas:
         raise FormatError(
             "no line names a 'gas' column, as a feature table's header does; "
             "for raw recordings, give the folder that holds <gas>/<recording>.csv"
         )
     asked = header.positions(features) or header.positions(wire.sensors)
-    parser = _Parser(header, asked or header.features, wire, labelled)
-    lines, gases, values = parser.parse_all()
-    names, width = header.names, len(parser.features)
+    parser, rows = _Parser(header, asked or header.features, wire, labelled), header.rows()
+    if not len(first := parser.parse(path, islice(rows, size))):
+        raise FormatError("it has a header but no rows" if header.names else "it has no header")
     roles = {at: role for at, role in header.roles.items() if at not in parser.features}
-    for at, column in zip(parser.features, values.T, strict=False):
-        if not asked and (why := _not_a_feature(names[at], column, gases)):
+    for at, column in zip(parser.features, first.features.T, strict=True):
+        if not asked and (why := _not_a_feature(header.names[at], column, first.gases)):
             roles[at] = why
     if not (kept := [place for place, at in enumerate(parser.features) if at not in roles]):
         raise FormatError(f"no column is a feature; put {ESCAPE} before a name to make it one")
-    extra = dict(zip(parser.optional, values[:, width:].T.copy(), strict=True))
-    if "temperature" in extra and is_fahrenheit(names[parser.optional["temperature"]], ""):
-        extra["temperature"] = (extra["temperature"] - 32) / 1.8
-    ppm = extra.get("ppm", np.full(len(lines), math.nan))
-    zeros = int((ppm == 0).sum())
-    return FeatureTable(
-        path,
-        tuple(names[parser.features[place]].removeprefix(ESCAPE) for place in kept),
-        np.ascontiguousarray(values[:, kept]),
-        tuple(gases),
-        np.where(ppm == 0, math.nan, ppm),
-        tuple(lines),
-        extra.get("temperature"),
-        extra.get("humidity"),
-        {
-            title(names, at): NOT_FEATURES.get(role, role) if role else "not a feature asked for"
-            for at, role in sorted(roles.items())
-        },
-        [f"a ppm of 0 is taken as unknown, in {zeros} rows"] if zeros else [],
-    )
+    ignored = {
+        title(header.names, at): NOT_FEATURES.get(role, role) if role else "not a feature asked for"
+        for at, role in sorted(roles.items())
+    }
+    names, chunk = tuple(first.names[place] for place in kept), first
+    while len(chunk):
+        yield replace(chunk, names=names, features=chunk.features.take(kept, 1), ignored=ignored)
+        chunk = parser.parse(path, islice(rows, size))
 
 
 class _Parser:
@@ -107,19 +105,39 @@ class _Parser:
         self._readers = readers(cells, wire.decimal, strict=True)
         self._is_plain = all(reader.mark != "," for reader in self._readers.values())
 
-    def parse_all(self) -> tuple[list[int], list[str], Floats]:
-        """Each row's line, its gas, and its features followed by the optional columns."""
-        lines, gases, rows = [], [], []
-        for line_number, cells in self._header.rows():
+    def parse(self, path: Path, rows: Iterable[Row]) -> FeatureTable:
+        names, width = self._names, len(self.features)
+        lines, gases, values = [], [], []
+        texts: dict[int, list[str]] = {
+            at: [] for at in self._header.roles if at not in self._readers
+        }
+        for line_number, cells in rows:
             try:
-                rows.append(self._parse(cells))
+                values.append(self._parse(cells))
                 gases += [_gas(cells, at) for at in self._gas]
             except FormatError as error:
                 raise LineError(line_number, f"{error}; mend or remove that row") from None
             lines.append(line_number)
-        if not rows:
-            raise FormatError("it has a header but no rows" if self._names else "it has no header")
-        return lines, gases, np.array(rows)
+            for at, column in texts.items():
+                column.append(cells[at])
+        numbers = np.array(values).reshape(len(lines), width + len(self.optional))
+        extra = dict(zip(self.optional, numbers[:, width:].T.copy(), strict=True))
+        if "temperature" in extra and is_fahrenheit(names[self.optional["temperature"]], ""):
+            extra["temperature"] = (extra["temperature"] - 32) / 1.8
+        ppm = extra.get("ppm", np.full(len(lines), math.nan))
+        zeros = int((ppm == 0).sum())
+        return FeatureTable(
+            path,
+            tuple(names[at].removeprefix(ESCAPE) for at in self.features),
+            numbers[:, :width],
+            tuple(gases),
+            np.where(ppm == 0, math.nan, ppm),
+            tuple(lines),
+            extra.get("temperature"),
+            extra.get("humidity"),
+            notes=[f"a ppm of 0 is taken as unknown, in {zeros} rows"] if zeros else [],
+            texts={title(names, at): tuple(column) for at, column in texts.items()},
+        )
 
     def _parse(self, cells: list[str]) -> Floats:
         if any(cells[len(self._names) :]):
@@ -159,7 +177,8 @@ def _gas(cells: list[str], at: int) -> str:
 
 def _not_a_feature(name: str, values: Floats, gases: Sequence[str]) -> str | None:
     """What the values of a column with no telling name show it to be."""
-    if len(values) < MIN_ROWS or names_sensor(name) or words(name) & set(STATISTICS.split()):
+    is_named = names_sensor(name) or EXPORTED.match(name) or words(name) & set(STATISTICS.split())
+    if is_named or len(values) < MIN_ROWS:
         return None
     with np.errstate(all="ignore"):
         steps, distinct = np.diff(values), np.unique(values)

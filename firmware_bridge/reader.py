@@ -3,23 +3,33 @@
 Bad input raises FormatError, which names the file and, where it can, the line.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
 
 from firmware_bridge import vendors
-from firmware_bridge.feature_table import MAX_TABLE_BYTES, FeatureTable, read_rows
+from firmware_bridge.feature_table import MAX_TABLE_BYTES, FeatureTable, read_chunks
 from firmware_bridge.files import Text, check_size, in_memory, naming, sheet_text, text_of
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.streaming import Recording
 from firmware_bridge.table_header import TableHeader
 
-__all__ = ["SUFFIXES", "FeatureTable", "Recording", "open_recording", "read", "read_table"]
+__all__ = [
+    "NO_CONFIG",
+    "SUFFIXES",
+    "FeatureTable",
+    "Recording",
+    "open_recording",
+    "read",
+    "read_table",
+    "table_chunks",
+]
 
 WORKBOOKS = (".xlsx", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl", ".json", *WORKBOOKS, *vendors.BY_SUFFIX)
 NO_CONFIG = WireFormat()
+CHUNK_ROWS = 2048
 
 
 def read(
@@ -43,7 +53,7 @@ def read(
             is_table = header.gas or header.positions(features)
             if (is_table or 0 < width == len(header.features)) and not header.is_series():
                 check_size(path, MAX_TABLE_BYTES)
-                return read_rows(path, header, wire, features, labelled=bool(header.gas))
+                return next(read_chunks(path, header, wire, features, labelled=bool(header.gas)))
     return _recording(path, source, wire, channels)
 
 
@@ -65,8 +75,20 @@ def read_table(
     """A table that has all of `features` gives just those, in that order."""
     with naming(path := Path(path)):
         check_size(path, MAX_TABLE_BYTES)
+    return next(table_chunks(path, wire, features, labelled, size=None))
+
+
+def table_chunks(
+    path: str | Path,
+    wire: WireFormat = NO_CONFIG,
+    features: Sequence[str] = (),
+    labelled: bool = True,
+    size: int | None = CHUNK_ROWS,
+) -> Iterator[FeatureTable]:
+    """The same, `size` rows at a time."""
+    with naming(path := Path(path)):
         text = sheet_text(path) if path.suffix.lower() in WORKBOOKS else text_of(path)
-        return read_rows(path, TableHeader(text), wire, features, labelled)
+        yield from read_chunks(path, TableHeader(text), wire, features, labelled, size)
 
 
 def _source(path: Path) -> Text | vendors.Converted:

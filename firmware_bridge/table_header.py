@@ -33,6 +33,8 @@ PPM = re.compile(
     r"((gas|target|true|nominal) ?)?(ppm|conc|concentration) ?(in )?(ppm|numeric|value)?"
 )
 
+EXPORTED = re.compile(r"\w+:\S.*_")  # <feature set>:<channel>_<feature>, from `enose export`
+
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 
@@ -110,6 +112,8 @@ class TableHeader:
         }
 
     def _role(self, name: str, cells: Sequence[str]) -> str | None:
+        if EXPORTED.match(name) and numbers(cells, name) is not None:
+            return None
         role = feature_role(name, usual_unit(cells[:8])) if name else "counter"
         if GAS.fullmatch(spaced(name)) and self.gas and spaced(name) != "gas":
             return "label"
@@ -135,7 +139,7 @@ class TableHeader:
         labels = self.columns[self.gas[0]] if self.gas else [""] * len(self.columns[0])
         runs = [len(list(run)) for _, run in groupby(labels)]
         is_long = len(labels) >= SERIES_ROWS * len(runs)
-        if any(feature_role(name) == "phase" for name in self.names) and is_long:
+        if any(spaced(name) == "phase" for name in self.names) and is_long:
             return True
         if len(runs) > 1:
             return is_long and self._is_timed() and self._is_smooth(runs)
@@ -143,7 +147,7 @@ class TableHeader:
 
     def _is_timed(self) -> bool:
         for name, cells in zip(self.names, self.columns, strict=True):
-            if feature_role(name) == "time":
+            if feature_role(name) == "time" and not EXPORTED.match(name):
                 clock = Clock(name, cells, NumberReader(cells, None, False, ""), WireFormat())
                 if clock.rate_hz and clock.rate_hz * SERIES_SECONDS >= 1:
                     return True
@@ -173,11 +177,11 @@ def _names_gas(line: Line) -> bool:
 
 def _find_header(lines: Sequence[Line]) -> Line:
     """Of the lines of names above the first row, the last that is wide enough and names the gas."""
-    lines = [line for line in lines if line.width > 1]
+    lines = [line for line in lines if line.width > 1] or lines
     rows = [line for line in lines if any(number(cell) is not None for cell in line.cells)]
     rows = rows[1:] if rows and _names_gas(rows[0]) else rows  # as in gas,2600,2602
     width = Counter(row.width for row in reversed(rows)).most_common(1)[0][0] if rows else 0
-    first = next((row.number for row in rows if 2 * row.width > width + 1), None)
+    first = next((row.number for row in rows if 2 * row.width > width + (width > 1)), None)
     above = [
         line
         for line in lines

@@ -91,16 +91,18 @@ def command(
     with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
         target = client.device()
         response, found = _send_expecting(client, target, request)
+    amount = f" at {found.ppm:g} ppm" if found and found.ppm else ""
+    replaced = f"it was {found.gas}{amount}, by {found.by}" if found else ""
     if as_json:
         echo_json(response)
+        if replaced:
+            click.echo(plain(f"{target.id} #{exposure_id}: {replaced}"), err=True)
         return
     if gas is None:
         done = "label withdrawn" if withdraw else "skipped"
     else:
         done = f"learned as {gas}{' (a new gas)' if _is_new(gas, target) else ''}"
-    if found and not same_gas(found.gas, gas):
-        done += f"; it was {found.gas}, by {found.by}"
-    click.echo(plain(f"{target.id} #{exposure_id}: {done}"))
+    click.echo(plain(f"{target.id} #{exposure_id}: {done}{replaced and '; '}{replaced}"))
 
 
 def _send_expecting(

@@ -20,6 +20,9 @@ def warm_up(config: Config) -> None:
         segmenter = Segmenter(CHANNELS, RATE_HZ, SignalSettings())
         segmenter.feed(values, np.arange(len(values)) / RATE_HZ, phase)
     rows = array.rows(ROWS)
-    options = msgspec.structs.asdict(config.learner) | {"hidden_units": 8}
+    options = msgspec.structs.asdict(config.learner) | {
+        "hidden_units": 8,
+        "max_gases": len(array.gases),
+    }
     recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm, **options)
     recognizer.teach(recognizer.observe(rows.features[0]).exposure_id, str(rows.gases[0]))

@@ -83,8 +83,10 @@ class Handlers:
         match command:
             case commands.Label():
                 model.label(command)
+                self._standards.rescore(command.exposure_id, command.gas)
             case commands.Withdraw():
                 model.withdraw(command)
+                self._standards.rescore(command.exposure_id, None)
             case commands.Skip():
                 model.skip(command.exposure_id)
             case commands.Announce():
@@ -116,6 +118,7 @@ class Handlers:
             case commands.Rollback():
                 kept = model.checkpoints.get(command.name)
                 model.replace(kept, Author("rollback", command.by), keep_requests=True)
+                self._standards.drop_gas()
             case commands.Reset():
                 self._reset(command.by)
         if not isinstance(command, commands.Label | commands.Skip):
@@ -128,6 +131,7 @@ class Handlers:
                 status="error",
                 error="done, but held only in memory, since the disk cannot be written "
                 f"({trouble}); it will be saved when the disk can be",
+                unsaved=True,
             )
         return Response(status="ok")
 

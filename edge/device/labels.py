@@ -119,15 +119,20 @@ class Labels:
 
     def replace_all(self, labels: dict[int, LabelRecord], author: Author) -> None:
         """Take another model's labels, whose counts are already in its `ModelInfo`."""
-        now, then = (
+        self.announce_changes(self.all(), labels, author)
+        self._table.fill(labels.items())
+
+    def announce_changes(
+        self, old: dict[int, LabelRecord], new: dict[int, LabelRecord], author: Author
+    ) -> None:
+        was, now = (
             {number: (label.event.gas, label.event.ppm) for number, label in each.items()}
-            for each in (self.all(), labels)
+            for each in (old, new)
         )
-        for number in sorted(now.keys() | then.keys()):
-            before, after = now.get(number, (None, None)), then.get(number, (None, None))
+        for number in sorted(was.keys() | now.keys()):
+            before, after = was.get(number, (None, None)), now.get(number, (None, None))
             if before != after:
                 self._announce(number, before[0], *after, author)
-        self._table.fill(labels.items())
 
     def retire_all_but(self, kept: Collection[int]) -> None:
         """The other labels have made room in the model. They stay in force, without features."""

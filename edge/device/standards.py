@@ -58,6 +58,15 @@ class Standards:
             replace(sample, gas=new) if sample and same_gas(sample.gas, old) else sample
             for sample in (self._stored.announced, self.running)
         )
+        told = self._stored.told
+        self._stored.told = [(number, new if same_gas(gas, old) else gas) for number, gas in told]
+
+    def drop_gas(self) -> None:
+        """The model was replaced, and the announced name may mean another gas to this one."""
+        self._stored.announced, self.running = (
+            replace(sample, gas=None, ppm=None) if sample else None
+            for sample in (self._stored.announced, self.running)
+        )
 
     def begin_exposure(self) -> bool:
         """Use up the announcement. Returns whether that changed what is stored."""
@@ -76,9 +85,22 @@ class Standards:
         stored, named = self._stored, BACKGROUND if told.outcome == "no_response" else told.gas
         passed = same_gas(named, told.known_gas)
         stored.passed = [*stored.passed, passed][-STANDARDS_SCORED:]
+        stored.told = [*stored.told, (told.exposure_id, named)][-STANDARDS_SCORED:]
         if stored.to_pass:
             stored.to_pass = stored.to_pass - 1 if passed else STANDARDS_TO_VERIFY
 
+    def rescore(self, exposure_id: int, gas: str | None) -> None:
+        """A standard's label was corrected to `gas`, or withdrawn, so it was announced wrongly."""
+        stored = self._stored
+        for place, (number, named) in enumerate(stored.told, -len(stored.told)):
+            if number == exposure_id:
+                if gas is None:
+                    del stored.passed[place], stored.told[place]
+                else:
+                    stored.passed[place] = same_gas(named, gas)
+                return
+
     def restart(self, *, verified: bool) -> None:
         """The score so far is of another model, or of other sensors."""
-        self._stored.passed, self._stored.to_pass = [], 0 if verified else STANDARDS_TO_VERIFY
+        self._stored.passed, self._stored.told = [], []
+        self._stored.to_pass = 0 if verified else STANDARDS_TO_VERIFY

@@ -43,7 +43,8 @@ class CommandFailedError(ClientError):
     """The device answered with an error."""
 
     def __init__(self, device: str, response: Response) -> None:
-        super().__init__(plain(f"{device} refused: {response.error}"))
+        verb = "" if response.unsaved else " refused"
+        super().__init__(plain(f"{device}{verb}: {response.error}"))
         self.response = response
 
 

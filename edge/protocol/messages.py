@@ -146,6 +146,7 @@ class Response(Struct, kw_only=True):
     exposure_id: int | None = None
     transaction: str | int | None = None
     conflict: LabelEvent | None = None  # the label in force, if `expect` named another
+    unsaved: bool = False  # the error is only that the change has yet to reach the disk
 
 
 class HistoryResponse(Response, kw_only=True):

@@ -4,6 +4,7 @@ import csv
 import re
 from pathlib import Path
 
+from edge.device.labels import Author, Labels
 from edge.errors import RefusalError
 from edge.protocol.messages import LabelEvent
 from edge.store.database import DamageError
@@ -68,8 +69,13 @@ def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
                 )
             if info:
                 store.save_as(state_dir / f"replaced-{store.ledger.progress.commits}.db")
+            labels = Labels(store)
+            before = labels.all()
             store.take_backup(backup)
             store.commit()
+            if info:  # so it may have subscribers, who know its old labels
+                labels.announce_changes(before, labels.all(), Author("import"))
+                store.commit()
             store.ensure_saved()
             return store.ledger
 

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.errors import RefusalError
@@ -19,6 +19,7 @@ from edge.store.tally import read_tally, write_tally
 log = logging.getLogger(__name__)
 
 STORE, GOOD_COPY, TALLY = "state.db", "last-good.db", "tally"
+UNSAVED = "unsaved.db"  # the store as it was at a stop when its own file could not be written
 COPY_SECONDS = 86_400
 RETRY_SECONDS = 5
 
@@ -65,6 +66,7 @@ class FolderStore(Store):
         self._lock = lock
         names = STORE, GOOD_COPY, TALLY
         self.path, self._good_copy, self._tally = (lock.folder / name for name in names)
+        self._unsaved = lock.folder / UNSAVED
         self.recovery: str | None = None  # what was lost, if the store was found damaged
         self._old_format: int | None = None  # of the file, until it has been backed up
         self._skipped_ids = False  # since the tally could last be written
@@ -90,6 +92,8 @@ class FolderStore(Store):
             self.database.check_files()
             if self.database.trouble:
                 self._attach()
+            if self.database.trouble:
+                self._set_aside_unsaved()
             self.refresh_good_copy()
         super().__exit__()
 
@@ -138,18 +142,38 @@ class FolderStore(Store):
                 log.warning("the last good copy was not renewed: %s", error)
 
     def _open(self) -> None:
-        """Verify the file. One of an older format is worked on in memory until `_attach`."""
+        """Verify the file. A migrated or newer copy is worked on in memory until `_attach`."""
         if not self.path.exists():
             raise DamageError("it is missing")
-        with reading(self.path) as found:
+        reached = read_tally(self._tally).commits
+        with ExitStack() as stack:
+            found = stack.enter_context(reading(self.path))
             found.verify()
-            if found.ledger.progress.commits < read_tally(self._tally).commits:
+            newer = None
+            with suppress(FileNotFoundError, DamageError):
+                unsaved = stack.enter_context(reading(self._unsaved))
+                unsaved.verify()
+                if unsaved.ledger.progress.commits > found.ledger.progress.commits:
+                    found = newer = unsaved
+            if found.ledger.progress.commits < reached and not newer:
                 raise DamageError("its newest transactions are missing")
             super().__init__(connect(self.path))
             self.ledger = found.ledger
+            if found.ledger.progress.commits < reached:
+                self.skip_ids()
             if (version := self.database.format) < FORMAT:
                 self._old_format = version
-                self.database.detach("it has yet to be upgraded", found.database)
+            if self._old_format or newer:
+                self.database.detach("it has yet to be brought up to date", found.database)
+
+    def _set_aside_unsaved(self) -> None:
+        try:
+            self._lock.renew()
+            self.save_as(self._unsaved)
+        except (OSError, RefusalError) as error:
+            log.error("the changes that were held in memory are lost: %s", error)
+        else:
+            log.warning("%s cannot be written; the next start reads %s", self.path, UNSAVED)
 
     def _attach(self) -> None:
         """Write to the file from now on, unless there is trouble with it."""
@@ -165,6 +189,8 @@ class FolderStore(Store):
             self.database.detach(str(error))
             return
         self.database.attach(self.path)
+        if not self.database.trouble:
+            self._unsaved.unlink(missing_ok=True)
         if removed:
             log.warning("%s had been removed, and is written again", self._lock.folder)
             self.refresh_good_copy()

@@ -294,7 +294,7 @@ def _migrate_model(old: Database, store: Store, past: _Past) -> None:
         records.ModelSection(None, ledger.edits),
         ledger.checkpoints,
         records.Modes(ledger.paused, ledger.frozen),
-        records.StandardsSection(None, ledger.standards, ledger.standards_to_pass),
+        records.StandardsSection(passed=ledger.standards, to_pass=ledger.standards_to_pass),
         records.AgeSection(ledger.age, ledger.aged_at),
     )
     if snapshot is None or ledger.rig is None:

@@ -174,6 +174,8 @@ class StandardsSection(Struct):
 
     announced: Announcement | None = None
     passed: list[bool] = []  # whether each recent standard was identified
+    # For the newest of those: its exposure id, and the gas that subscribers were told.
+    told: list[tuple[int, str | None]] = []
     to_pass: int = 0  # results are unverified until this is 0
 
 

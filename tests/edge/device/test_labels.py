@@ -209,3 +209,22 @@ def test_a_bug_is_not_reported_as_the_senders_mistake(desk, monkeypatch):
     monkeypatch.setattr(desk.model.recognizer, "teach", lambda *_: int("a bug"))
     with pytest.raises(ValueError, match="a bug"):
         desk.ask("label", exposure_id=1, gas="ethanol")
+
+
+def test_a_rollback_does_not_teach_a_standard_under_a_name_that_it_undid(desk):
+    desk.ok("checkpoint", name="one")
+    desk.ok("announce", sample_id="jar", gas="ammonia")
+    desk.ok("merge", gas="ammonia", into="acetone")
+    desk.ok("rollback", name="one")
+    result = desk.sniff("ammonia")
+    assert (result.sample_id, result.known_gas, desk.labels()) == ("jar", None, {})
+
+
+def test_a_standard_that_was_announced_wrongly_is_scored_again(desk):
+    for announced, presented in [("toluene", "ethanol"), ("ethanol", "ammonia")]:
+        desk.ok("announce", sample_id="jar", gas=announced)
+        assert desk.sniff(presented).gas == presented
+    desk.ok("label", exposure_id=1, gas="ethanol")
+    assert desk.pipeline.standards.passed == (True, False)
+    desk.ok("withdraw", exposure_id=2)
+    assert desk.pipeline.standards.passed == (True,)

@@ -1,4 +1,5 @@
 import csv
+import json
 import time
 
 import pytest
@@ -40,7 +41,11 @@ def test_import_never_silently_replaces_a_model(backup, tmp_path):
     assert run("import", kept, "--state-dir", other, "--replace").exit_code == 0
     with open_desk(other, desk.array) as desk:
         assert "new gas" in desk.model.gases
-        assert len(desk.store.outbox) == 2
+        sent = [json.loads(m.payload) for _, m in desk.store.outbox.table.after()]
+        followed = {event["exposure_id"]: event["gas"] for event in sent[1:]}
+        assert sent[0]["outcome"] == "identified"
+        assert {n: gas for n, gas in followed.items() if gas} == desk.labels() == {1: "new gas"}
+        assert len(followed) > 1
 
 
 @pytest.mark.parametrize("keep", [0, 10, 50_000])

@@ -75,3 +75,17 @@ def test_a_table_can_be_added_without_a_new_format(state, monkeypatch):
         desk.sniff()
     with viewing(state) as newer:
         assert newer.days.get(1) == 288
+
+
+def test_a_stop_under_a_write_lock_loses_nothing(state):
+    array = calibrate(state)
+    with closing(sqlite3.connect(state / "state.db", isolation_level=None)) as other:
+        with open_desk(state, array) as desk:
+            desk.sniff()
+            other.execute("BEGIN IMMEDIATE")
+            assert desk.ask("label", exposure_id=1, gas="ethanol").unsaved
+        assert (state / "unsaved.db").exists()
+    for _ in range(2):
+        with open_desk(state, array) as desk:
+            assert (desk.store.recovery, desk.labels()) == (None, {1: "ethanol"})
+            assert not (state / "unsaved.db").exists()

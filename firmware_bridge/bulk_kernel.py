@@ -17,12 +17,16 @@ from firmware_bridge.samples import Floats
 
 POWERS = np.array([float(10**power) for power in range(23)])  # the ones that floats hold exactly
 NEWLINE, SPACE, QUOTE, PLUS, MINUS, ZERO, NINE, LOWER_E, UPPER_E = b'\n "+-09eE'
+SKIPPED, EMPTY = -1, -2  # in place of where a column goes in the result
 FULL = 10**17  # one more digit still fits in an int64
 SPLITTER = 2.0**27 + 1  # splits a float into halves whose products are exact (Dekker, 1971)
 
 
-def parse(text: str, separator: str, width: int, wanted: Sequence[int], mark: str) -> Floats | None:
-    places = np.full(width, -1, np.int64)
+def parse(
+    text: str, separator: str, widths: tuple[int, int], wanted: Sequence[int], mark: str
+) -> Floats | None:
+    places = np.full(widths[1], SKIPPED, np.int64)
+    places[widths[0] :] = EMPTY
     places[list(wanted)] = range(len(wanted))
     data = np.frombuffer(f"{text}\n".encode(), np.uint8)
     out = np.empty((np.count_nonzero(data == NEWLINE), len(wanted)))
@@ -57,14 +61,14 @@ def _parse(
         for column in range(last + 1):
             while data[at] == SPACE:
                 at += one
-            if places[column] < 0:
+            if places[column] == SKIPPED:
                 if separator == SPACE and data[at] == NEWLINE:
                     return -1
                 while data[at] != separator and data[at] != NEWLINE:
                     if data[at] == QUOTE:
                         return -1
                     at += one
-            else:
+            elif places[column] != EMPTY:
                 is_negative = data[at] == MINUS
                 if is_negative or data[at] == PLUS:
                     at += one

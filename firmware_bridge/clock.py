@@ -6,7 +6,8 @@ A clock may wrap, at midnight or when millis() overflows. Any other step back be
 import math
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
 
 HOUR, DAY = 3600.0, 86_400.0
+EPOCH = datetime(1970, 1, 1)
 MILLIS_WRAP = 2.0**32
 MAX_TICKS = 1e19
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
@@ -40,7 +42,7 @@ def date_and_time(cell: str) -> float | None:
         moment = datetime.fromisoformat(cell)
     except ValueError:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return moment.timestamp() if moment.tzinfo else (moment - EPOCH).total_seconds()
 
 
 def time_of_day(cell: str) -> float | None:
@@ -48,13 +50,19 @@ def time_of_day(cell: str) -> float | None:
     if not (found := CLOCK_TEXT.search(cell)):
         return None
     clock, fraction, half = found.groups("")
-    shortened = "%M:%S" if fraction else "%H:%M"  # as spreadsheets show a time
+    seconds = _whole_seconds(clock, half, bool(fraction))
+    return None if seconds is None else seconds + float(f"0.{fraction}")
+
+
+@lru_cache(maxsize=256)  # strptime is slow, and a fast board has many rows in each second
+def _whole_seconds(clock: str, half: str, has_fraction: bool) -> float | None:
+    shortened = "%M:%S" if has_fraction else "%H:%M"  # as spreadsheets show a time
     form = "%H:%M:%S" if clock.count(":") == 2 else shortened
     try:
         moment = datetime.strptime(clock + half, form.replace("H", "I") + "%p" if half else form)
     except ValueError:
         return None
-    return (moment - datetime(1900, 1, 1)).total_seconds() + float(f"0.{fraction}")
+    return (moment - datetime(1900, 1, 1)).total_seconds()
 
 
 def typical_step(column: Floats) -> float:

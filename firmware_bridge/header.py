@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
 from firmware_bridge.cells import KNOWN_UNIT, number
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
 from firmware_bridge.lines import Line
-from firmware_bridge.names import is_prose
+from firmware_bridge.names import is_prose, role
 
 UNIT_CELL = re.compile(rf"[(\[]?(?:{KNOWN_UNIT}|units?|a\.?u\.?|:?-+:?|)[)\]]?")
 HEADER_TAG = re.compile(r"^[^\W\d][\w ]*: *(?=\w)")
@@ -19,6 +20,21 @@ class Heading(Struct, frozen=True):
 
     separator: str
     names: tuple[str, ...]
+
+    def describes(self, rows: Sequence[Line]) -> bool:
+        """Not if the firmware has changed so that its width differs, or its time is no clock."""
+        if not fits(Line(self.separator, [*self.names]), rows[-1]):
+            return False
+        for at, name in enumerate(self.names):
+            if role(name) == "time" and name.casefold() != "t":
+                ticks = [
+                    tick
+                    for row in rows
+                    if (tick := number("".join(row.cells[at : at + 1]))) is not None
+                ]
+                if 8 * sum(later < tick for tick, later in pairwise(ticks)) > len(ticks):
+                    return False
+        return True
 
 
 def is_units(cells: Sequence[str]) -> bool:

@@ -105,16 +105,11 @@ class Layout:
             later = (line for line in lines[alike[0] :] if not line.is_row())
             named = (line for line in later if any(map(names_sensor, line.cells)))
             self.header = next((line for line in named if fits(line, anchor)), None)
-        header = self.header
-        if (
-            header is None
-            and heading
-            and fits(kept := Line(heading.separator, [*heading.names]), anchor)
-        ):
-            self.header = header = kept
+        if self.header is None and heading and heading.describes(rows):
+            self.header = Line(heading.separator, [*heading.names])
             self.notes.append("the board's header had gone by, so the one it sent before is used")
         tags = {row.tag for row in rows}
-        self._shape = RowShape(anchor, header, anchor.tag if len(tags) == 1 else "")
+        self._shape = RowShape(anchor, self.header, anchor.tag if len(tags) == 1 else "")
         whole = []
         for row in rows:
             with suppress(FormatError):

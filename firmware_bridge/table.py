@@ -7,6 +7,7 @@ parsed into a record: its count, the clock's ticks, phase, temperature, humidity
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -158,12 +159,12 @@ class Table:
         worded = {"time": self.clock.read} if self.clock and self.clock.is_text else {}
         worded |= {"phase": phase_number} if self._has_phase_words else {}
         numeric = [name for name in roles if name not in worded]
-        spare = range(len(self._shape.names), len(first.cells))  # after a trailing separator
         wanted = [*(roles[name] for name in numeric), *self.columns.sensors]
-        values = bulk.numbers(text, first.separator, len(first.cells), wanted, self._mark)
+        widths = len(self._shape.names), len(first.cells)
+        values = bulk.numbers(text, first.separator, widths, wanted, self._mark)
         if values is None:
             return False
-        for at, cell in (dict.fromkeys(spare, "") | self._keys).items():
+        for at, cell in self._keys.items():
             if set(bulk.column(text, first.separator, at)) != {cell}:
                 return False
         records = np.empty((len(values), SENSORS + len(self.columns.sensors)))
@@ -173,8 +174,8 @@ class Table:
         records[:, SENSORS:] = values[:, len(numeric) :]
         for name, read in worded.items():
             cells = bulk.column(text, first.separator, roles[name])
-            known = {cell: read(cell) for cell in set(cells)}
-            records[:, places[name]] = np.array([known[cell] for cell in cells], dtype=np.float64)
+            read = cache(read) if name == "phase" else read
+            records[:, places[name]] = np.array([*map(read, cells)], dtype=np.float64)
         phase, ticks = records[:, PHASE], records[:, TICKS]
         if "phase" in roles and not ((phase == 0) | (phase == 1) | (phase == 2)).all():
             return False

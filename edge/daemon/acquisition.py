@@ -1,7 +1,7 @@
 """Keeping the source open, turning its samples into events, and noticing a board gone quiet.
 
-A thread opens and reads the source, and only queues what it gets. Every field but the two threading
-events belongs to the thread that owns the model.
+A thread opens and reads the source, and only queues what it gets. Every field but `known` and the
+two threading events belongs to the thread that owns the model.
 """
 
 import threading
@@ -12,7 +12,7 @@ from functools import partial
 
 from edge.config import Config
 from edge.daemon.inbox import Inbox
-from edge.daemon.sources import Reading, open_source
+from edge.daemon.sources import Known, Reading, open_source
 from edge.device.sensing import Event, Sensing
 from edge.protocol.messages import Link
 from firmware_bridge.samples import Block
@@ -31,6 +31,7 @@ class Acquisition:
         self.link: Link = "disconnected"
         self.problem: str | None = None
         self.latest = Reading(())
+        self.known = Known()  # replaced whole, since the thread reads it as it opens the source
         self._config, self._on_event = config, on_event
         self._put = inbox.lane(WAITING_READS)
         self._open = False
@@ -76,7 +77,7 @@ class Acquisition:
             self._stopping.wait(RETRY_SECONDS)
 
     def _read_until_closed(self) -> None:
-        with closing(open_source(self._config)) as source:
+        with closing(open_source(self._config, self.known)) as source:
             self._reopening.clear()
             self._put(self._opened)
             while not (self._stopping.is_set() or self._reopening.is_set()):

@@ -17,6 +17,7 @@ from edge.config import Config
 from edge.daemon import memory
 from edge.daemon.acquisition import Acquisition
 from edge.daemon.age import Age
+from edge.daemon.board_memory import BoardMemory
 from edge.daemon.identity import Identity
 from edge.daemon.inbox import Inbox
 from edge.daemon.problems import ProblemLog
@@ -30,6 +31,7 @@ from edge.protocol import home_assistant, topics
 from edge.protocol.messages import Status
 from edge.store.folder import FolderStore
 from edge.store.table import LAST_KEY
+from edge.terminal import plain
 from firmware_bridge.samples import Block, Hello
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,8 @@ class Daemon:
         self._pipeline = Pipeline(self._model)
         self._acquisition = Acquisition(config, self._inbox, self._sense)
         self._acquisition.sensing.polarity = self._model.taught.polarity
+        self._board = BoardMemory(self._model, config.port)
+        self._acquisition.known = self._board.known()
         self._handlers = Handlers(self._pipeline, self._acquisition.sensing)
         identity = Identity(store.path.parent, config.port)
         self._uplink = Uplink(
@@ -102,6 +106,7 @@ class Daemon:
         if self._config.port and not self._acquisition.reading:
             raise RuntimeError("the source's thread has died")
         self._acquisition.check(now)
+        self._acquisition.known = self._board.known()
         self._store.maintain(now)
         self._publish_live()
         memory.release_freed()
@@ -124,6 +129,10 @@ class Daemon:
         match event:
             case Hello():
                 log.info("the board has %d channels at %g Hz", len(event.channels), event.rate_hz)
+                for note in self._acquisition.latest.notes:
+                    log.info("%s", plain(note))
+                self._board.keep(self._acquisition.latest.heading)
+                self._acquisition.known = self._board.known()
                 self._pipeline.hello = event
             case Block():
                 self._block = event

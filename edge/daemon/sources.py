@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from edge.config import Config
-from firmware_bridge.decoder import Decoder
+from firmware_bridge.decoder import Decoder, Heading
 from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Block, Hello
 
@@ -17,6 +17,15 @@ class Reading(NamedTuple):
     heard: bool = False  # whether anything arrived, usable or not
     problem: str | None = None  # why what arrives cannot be used
     lost_frames: int = 0  # on this connection so far
+    heading: Heading | None = None  # the header that a text board last sent
+    notes: Sequence[str] = ()  # on how the board is read, with each Hello
+
+
+class Known(NamedTuple):
+    """What the device knows of its board before it connects."""
+
+    heading: Heading | None = None
+    channels: tuple[str, ...] = ()  # the model's
 
 
 class Source(Protocol):
@@ -31,9 +40,9 @@ class Source(Protocol):
 class SerialSource:
     """A board's bytes, in whichever protocol it speaks."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, known: Known) -> None:
         self._link = SerialLink(config.require_port(), config.baud)
-        self._decoder = Decoder(config.wire)
+        self._decoder = Decoder(config.wire, known.heading, known.channels)
 
     def read(self) -> Reading:
         decoder = self._decoder
@@ -41,7 +50,13 @@ class SerialSource:
             self._link.write(reply)
         data = self._link.read()
         items = decoder.feed(data, time.monotonic())
-        return Reading(items, bool(data), decoder.problem, decoder.lost_frames)
+        notes = []
+        if any(isinstance(item, Hello) for item in items):
+            notes = [f"left out {name}: {why}" for name, why in decoder.ignored.items()]
+            notes += decoder.notes
+        return Reading(
+            items, bool(data), decoder.problem, decoder.lost_frames, decoder.heading, notes
+        )
 
     def close(self) -> None:
         self._link.close()
@@ -51,6 +66,8 @@ class SerialSource:
 SOURCES: dict[str, Callable[[Config], Source]] = {}
 
 
-def open_source(config: Config) -> Source:
+def open_source(config: Config, known: Known | None = None) -> Source:
     scheme, separator, _ = config.require_port().partition("://")
-    return SOURCES.get(scheme.lower() if separator else "", SerialSource)(config)
+    if separator and scheme.lower() in SOURCES:
+        return SOURCES[scheme.lower()](config)
+    return SerialSource(config, known or Known())

@@ -186,6 +186,14 @@ class AgeSection(Struct):
     unix_time: float | None = None  # at that age, if the clock was synchronised
 
 
+class BoardSection(Struct):
+    """The header that a text board last sent, and on which port. Written by `BoardMemory`."""
+
+    port: str = ""
+    separator: str = ""
+    names: tuple[str, ...] = ()
+
+
 class Ledger(Struct):
     """The small state that every transaction rewrites. Each section has one writer."""
 
@@ -195,3 +203,4 @@ class Ledger(Struct):
     modes: Modes = field(default_factory=Modes)
     standards: StandardsSection = field(default_factory=StandardsSection)
     age: AgeSection = field(default_factory=AgeSection)
+    board: BoardSection = field(default_factory=BoardSection)

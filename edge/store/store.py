@@ -168,6 +168,7 @@ class Store:
         ledger.progress.commits = old.progress.commits
         ledger.model.revision = max(old.model.revision, ledger.model.revision) + 1
         ledger.standards.announced = None
+        ledger.board = old.board
         self.skip_ids(old.progress.next_exposure_id)
 
     def skip_ids(self, known: int = 0) -> None:

@@ -1,6 +1,9 @@
 import os
 import pty
 import time
+import tty
+from functools import partial
+from itertools import count
 from random import Random
 
 import pytest
@@ -90,3 +93,27 @@ def test_a_board_that_falls_silent_or_babbles_is_reported_and_opened_again(wire,
     assert (wire.port.link, wire.exposures()[0].flags[0]) == ("silent", "gap")
     wire.until(lambda: wire.port.link == "noise", sending=Random(0).randbytes(20))
     assert "nothing readable" in wire.port.problem
+
+
+def test_a_daemon_that_joins_after_the_header_reads_the_board_as_before(make_nose, broker):
+    board, terminal = pty.openpty()
+    tty.setraw(terminal)
+    nose, rows = make_nose(broker), count()
+    nose.port = os.ttyname(terminal)
+
+    def is_read(header):
+        lines = (f"{header}{100 * next(rows)},21.5,1013,510,620,730,840\n" for _ in range(4))
+        os.write(board, "".join(lines).encode())
+        return "the board has" in nose.daemon.output
+
+    for header in ("millis,temp,pressure,s1,s2,s3,s4\n", ""):
+        nose.launch()
+        wait_for(partial(is_read, header))
+        assert "the board has 4 channels at 10 Hz" in nose.daemon.output
+        assert "left out pressure: air pressure" in nose.daemon.output
+        nose.status(link="connected")
+        nose.daemon.kill()
+        nose.daemon.wait()
+    assert "the one it sent before is used" in nose.daemon.output
+    os.close(board)
+    os.close(terminal)

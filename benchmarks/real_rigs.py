@@ -27,8 +27,9 @@ from edge.device.durable_model import DurableModel
 from edge.device.pipeline import Pipeline
 from edge.device.sensing import Sensing
 from edge.protocol.commands import Label
-from edge.setup.recordings import events_in, exposures_in, recordings_in
-from edge.setup.training import fit, gather, why_unusable
+from edge.setup.folders import recordings_in
+from edge.setup.recordings import events_in, exposures_in, why_unusable
+from edge.setup.training import fit, gather
 from edge.store.store import Store
 from firmware_bridge.decoder import Decoder
 from firmware_bridge.recording import encode_heading, encode_lines, read_recording

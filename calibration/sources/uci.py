@@ -4,6 +4,8 @@ A line is `class;ppm 1:v 2:v ...` (set 270) or `class 1:v 2:v ...` (set 224).
 """
 
 import math
+from collections.abc import Iterator
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -13,11 +15,26 @@ from calibration.errors import InputError
 from calibration.sources.rows import Rows
 
 GASES = ("ethanol", "ethylene", "ammonia", "acetaldehyde", "acetone", "toluene")
+CHUNK_ROWS = 1000
 _CLASSES = {str(number): gas for number, gas in enumerate(GASES, 1)}
 
 
 def read_uci(path: str | PathLike[str]) -> Rows:
-    features, gases, ppms = [], [], []
+    return Rows.join(list(uci_chunks(path)))
+
+
+def uci_chunks(path: str | PathLike[str]) -> Iterator[Rows]:
+    """The file's rows, CHUNK_ROWS at a time."""
+    rows = _rows(path)
+    if not (chunk := list(islice(rows, CHUNK_ROWS))):
+        raise InputError(f"{path} has no rows; `enose data fetch` downloads the UCI batches")
+    while chunk:
+        features, gases, ppms = zip(*chunk, strict=True)
+        yield Rows(np.array(features), np.array(gases), np.array(ppms))
+        chunk = list(islice(rows, CHUNK_ROWS))
+
+
+def _rows(path: str | PathLike[str]) -> Iterator[tuple[np.ndarray, str, float]]:
     numbering: list[str] = []
     with Path(path).open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
@@ -27,16 +44,12 @@ def read_uci(path: str | PathLike[str]) -> Rows:
             numbering = numbering or [str(k + 1) for k in range(len(fields) // 2)]
             try:
                 gas, ppm = _label(label)
-                features.append(_features(fields, numbering))
+                features = _features(fields, numbering)
             except ValueError as error:
                 raise InputError(
                     f"{path}, line {number}: {error}; a line must read 'class;ppm 1:v 2:v ...'"
                 ) from None
-            gases.append(gas)
-            ppms.append(ppm)
-    if not features:
-        raise InputError(f"{path} has no rows; `enose data fetch` downloads the UCI batches")
-    return Rows(np.array(features), np.array(gases), np.array(ppms))
+            yield features, gas, ppm
 
 
 def _label(text: str) -> tuple[str, float]:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import click
 
+from edge.cli.reading_options import reading_options
 from edge.config import load_config
+from edge.setup.folders import Choices
 from edge.setup.install import install
+from edge.setup.naming import GasFrom
 from edge.setup.training import Report, fit, gather
 from edge.terminal import echo_json, plain
 
@@ -23,6 +26,7 @@ CONFUSIONS_SHOWN = 10
 )
 @click.option("--config", type=click.Path(path_type=Path), help="A TOML file, as for `enose run`.")
 @click.option("--replace", is_flag=True, help="Replace a model that has learned from labels.")
+@reading_options
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
     sources: tuple[Path, ...],
@@ -30,11 +34,14 @@ def command(
     config: Path | None,
     replace: bool,
     as_json: bool,
+    whole_files: bool | None,
+    gas_from: GasFrom | None,
 ) -> None:
     """Build a model from labelled data, and report its cross-validated accuracy.
 
-    A SOURCE is a folder of <gas>/<recording>.csv, a UCI .dat file, or a CSV feature table with a
-    `gas` column. A recording is never split between training and test.
+    A SOURCE is a folder of <gas>/<recording>.csv or of <gas>_<n>.csv, a UCI .dat file, or a
+    feature table with a `gas` column. A recording is never split between training and test, nor
+    is a place, a sitting or a board where the files show one.
 
     \b
     Examples:
@@ -43,7 +50,8 @@ def command(
       enose calibrate recordings --config enose.toml --json
     """
     settings = load_config(config, state_dir=state_dir)
-    training = gather(sources, settings, _show_progress if sys.stderr.isatty() else None)
+    progress = _show_progress if sys.stderr.isatty() else None
+    training = gather(sources, settings, progress, Choices(whole_files, gas_from))
     if settings.state_dir:
         recognizer = fit(training.rows, settings.learner)
         install(settings.state_folder, recognizer, training.rig, replace, training.exposures)
@@ -51,7 +59,7 @@ def command(
     if as_json:
         echo_json(report)
         return
-    for line in _describe(report, "recording" if training.hello else "row"):
+    for line in _describe(report, is_table=training.exposures[-1].row is not None):
         click.echo(plain(line))
     if settings.state_dir:
         click.echo(plain(f"Saved the model in {settings.state_folder}."))
@@ -63,13 +71,16 @@ def _show_progress(done: int, total: int) -> None:
     click.echo(f"\rread {done} of {total} files", err=True, nl=done == total)
 
 
-def _describe(report: Report, unit: str) -> Iterator[str]:
-    gases = ", ".join(f"{gas} {count}" for gas, count in report.gases.items())
-    width = f"{report.channels} sensors" if unit == "recording" else f"{report.features} features"
-    yield f"{report.exposures} exposures of {width}: {gases}"
-    if not report.channels:
-        yield "That is not eight features a sensor, so this model can classify tables but no board."
+def _describe(report: Report, is_table: bool) -> Iterator[str]:
+    yield from report.notes
     yield from (f"Left out {path}: {why}" for path, why in report.skipped.items())
+    gases, unit = ", ".join(f"{gas} {n}" for gas, n in report.gases.items()), report.held_out_by
+    width = f"{report.features} features" if is_table else f"{report.channels} sensors"
+    yield f"{report.exposures} exposures of {width}: {gases}"
+    if report.with_ppm:
+        yield f"{report.with_ppm} of them have a concentration"
+    if not report.channels:
+        yield "These are not a board's features, so this model can classify tables but no board."
     for fault, count in report.sensor_faults.items():
         yield f"Sensor {fault} in {count} of them"
     if report.accuracy is not None:
@@ -80,6 +91,7 @@ def _describe(report: Report, unit: str) -> Iterator[str]:
         yield f"  other confusions: {sum(wrong.count for wrong in rest)}"
     if report.untested:
         yield f"Not scored, since each has only one {unit}: {', '.join(report.untested)}"
+    yield from report.caveats
     if report.baseline_accuracy is not None and report.chance is not None:
         yield (
             f"Control, from the clean air before the gas alone: {report.baseline_accuracy:.1%} "

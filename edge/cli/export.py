@@ -1,4 +1,4 @@
-"""`enose export`: a backup, or the history as CSV."""
+"""`enose export`: a backup, or the history or the examples as CSV."""
 
 from pathlib import Path
 
@@ -6,26 +6,36 @@ import click
 
 from edge.config import load_config
 from edge.errors import RefusalError
-from edge.setup.backup import export_backup, export_history
+from edge.setup.backup import export_backup, export_examples, export_history
 
 
 @click.command("export")
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--state-dir", metavar="DIR", help="The daemon's state folder.")
 @click.option("--config", type=click.Path(path_type=Path), help="Or a config that names it.")
+@click.option(
+    "--examples", is_flag=True, help="Write the labelled examples, as a table to calibrate from."
+)
 @click.option("--force", is_flag=True, help="Overwrite FILE if it exists.")
-def command(file: Path, state_dir: str | None, config: Path | None, force: bool) -> None:
+def command(
+    file: Path, state_dir: str | None, config: Path | None, examples: bool, force: bool
+) -> None:
     """Write a backup to FILE or, if its name ends in .csv, the history. The daemon may be running.
 
     \b
     Examples:
       enose export nose.backup --state-dir state
       enose export history.csv --state-dir state
+      enose export examples.csv --examples --state-dir state
     """
     folder = load_config(config, state_dir=state_dir).state_folder
     if file.exists() and (not force or file.resolve().parent == folder.resolve()):
         raise RefusalError(f"{file} exists; give another name, or --force outside the state folder")
-    if file.suffix.lower() == ".csv":
+    if examples:
+        if file.suffix.lower() != ".csv":
+            raise RefusalError(f"{file}: the examples are a table, so its name must end in .csv")
+        click.echo(f"Wrote {export_examples(folder, file)} examples to {file}.")
+    elif file.suffix.lower() == ".csv":
         click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
     else:
         ledger = export_backup(folder, file)

@@ -1,5 +1,6 @@
 """`enose record`: save raw exposures to a known gas."""
 
+import math
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,8 +11,7 @@ from edge.config import load_config
 from edge.daemon.sources import open_source
 from edge.device.sensing import Sensing
 from edge.setup.capture import Recorder, folder_for, save
-from edge.setup.recordings import remarks
-from edge.setup.training import why_unusable
+from edge.setup.recordings import remarks, why_unusable
 from edge.terminal import echo_json, plain
 from firmware_bridge.samples import Hello
 
@@ -35,6 +35,11 @@ PROMPTS = {
     help="The folder that holds a folder for each gas.",
 )
 @click.option("--count", type=click.IntRange(min=1), help="Stop after saving this many.")
+@click.option(
+    "--ppm",
+    type=click.FloatRange(1e-6, 1e6),
+    help="The sample's concentration, kept in each file's name for `enose calibrate` to learn.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON line for each file.")
 def command(
     gas: str,
@@ -43,6 +48,7 @@ def command(
     config: Path | None,
     out: Path,
     count: int | None,
+    ppm: float | None,
     as_json: bool,
 ) -> None:
     """Save each exposure as OUT/GAS/<n>.csv, for `enose calibrate`, until Ctrl-C.
@@ -53,8 +59,11 @@ def command(
     \b
     Examples:
       enose record coffee --port /dev/ttyACM0 --count 3
+      enose record ethanol --port /dev/ttyACM0 --ppm 100
       enose record "isopropyl alcohol" --config enose.toml --out recordings
     """
+    if ppm is not None and math.isnan(ppm):
+        raise click.BadParameter("it must be a number", param_hint="--ppm")
     settings = load_config(config, port=port, baud=baud)
     sensing = Sensing(settings.signal)
     recorder, state, saved = Recorder(sensing), "", 0
@@ -69,7 +78,7 @@ def command(
                 _say(f"Not saved: {why}.")
             elif isinstance(event, Exposure):
                 hello, block = recorder.cut(event)
-                _show(save(folder, hello, block), hello, event, as_json)
+                _show(save(folder, hello, block, ppm), hello, event, as_json)
                 if (saved := saved + 1) == count:
                     return
             elif sensing.segmenter and sensing.segmenter.state != state:

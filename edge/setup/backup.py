@@ -1,16 +1,18 @@
-"""Backups of a state folder, and its history as a table."""
+"""Backups of a state folder, and its history and examples as tables."""
 
-import csv
-import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from edge.device.labels import Author, Labels
 from edge.errors import RefusalError
 from edge.protocol.messages import LabelEvent
+from edge.setup.example_table import example_rows
+from edge.setup.spreadsheets import write_table
 from edge.store.database import DamageError
 from edge.store.folder import owning, viewing
 from edge.store.reading import reading
 from edge.store.records import Ledger
+from edge.store.store import Store
 
 RESULT_COLUMNS = (
     "exposure_id",
@@ -25,9 +27,6 @@ RESULT_COLUMNS = (
     "humidity",
 )
 LABEL_COLUMNS = {"label": "gas", "label_ppm": "ppm", "label_by": "by", "label_time": "time"}
-# Where a spreadsheet would start a formula. One that splits on semicolons or tabs makes a cell of
-# what follows them, whatever the quoting.
-FORMULA = re.compile(r"""(?:^|[;\t])(?=[\s"]*[-=+@])""")
 
 
 def export_backup(state_dir: Path, path: Path) -> Ledger:
@@ -39,18 +38,24 @@ def export_backup(state_dir: Path, path: Path) -> Ledger:
 
 def export_history(state_dir: Path, path: Path) -> int:
     """Write every kept result with its label, oldest first, and return how many there are."""
-    with viewing(state_dir) as store, path.open("w", encoding="utf-8-sig", newline="") as file:
-        table, count = csv.writer(file), 0
-        table.writerow([*RESULT_COLUMNS, "flags", *LABEL_COLUMNS, "label_audit"])
-        for _, past in store.history.after():
-            result, entry = past.classification, store.history_entry(past.classification)
-            row = [getattr(result, name) for name in RESULT_COLUMNS]
-            row += [" ".join(result.flags)]
-            row += [getattr(entry.label, name, None) for name in LABEL_COLUMNS.values()]
-            row += [" | ".join(map(_describe, entry.audit))]
-            table.writerow(map(_cell, row))
-            count += 1
-        return count
+    with viewing(state_dir) as store:
+        return write_table(path, _history_rows(store))
+
+
+def export_examples(state_dir: Path, path: Path) -> int:
+    """Write the model's examples as a feature table, and return how many there are."""
+    with viewing(state_dir) as store:
+        return write_table(path, example_rows(store))
+
+
+def _history_rows(store: Store) -> Iterator[Sequence[object]]:
+    yield [*RESULT_COLUMNS, "flags", *LABEL_COLUMNS, "label_audit"]
+    for _, past in store.history.after():
+        result, entry = past.classification, store.history_entry(past.classification)
+        row = [getattr(result, name) for name in RESULT_COLUMNS]
+        row += [" ".join(result.flags)]
+        row += [getattr(entry.label, name, None) for name in LABEL_COLUMNS.values()]
+        yield [*row, " | ".join(map(_describe, entry.audit))]
 
 
 def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
@@ -82,7 +87,3 @@ def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
 
 def _describe(event: LabelEvent) -> str:
     return f"{event.time:%Y-%m-%d %H:%M:%S} {event.by} {event.cause}: {event.gas or 'no label'}"
-
-
-def _cell(value: object) -> object:
-    return FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value

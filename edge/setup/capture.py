@@ -76,10 +76,12 @@ def folder_for(root: Path, gas: str) -> Path:
     return root / name
 
 
-def save(folder: Path, hello: Hello, block: Block) -> Path:
-    """As the folder's next <n>.csv. It appears whole or not at all."""
-    numbers = [int(path.stem) for path in folder.iterdir() if path.stem.isdecimal()]
-    path = folder / f"{max(numbers, default=0) + 1}.csv"
+def save(folder: Path, hello: Hello, block: Block, ppm: float | None = None) -> Path:
+    """As the folder's next <n>.csv, or <n>_<ppm>ppm.csv. It appears whole or not at all."""
+    starts = (path.stem.partition("_")[0] for path in folder.iterdir())
+    number = max((int(start) for start in starts if start.isdecimal()), default=0) + 1
+    amount = f"_{np.format_float_positional(ppm, trim='-')}ppm" if ppm else ""
+    path = folder / f"{number}{amount}.csv"
     partial = path.with_name(f".{path.name}")
     write_recording(partial, hello, block)
     return partial.rename(path)

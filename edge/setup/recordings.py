@@ -1,52 +1,90 @@
-"""Exposures from recordings, found by the same segmenter that the daemon uses."""
+"""The exposures in one recording, measured as it is read by the same code as the daemon's."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from calibration.signals.exposure import Exposure
 from calibration.signals.settings import SignalSettings
+from calibration.signals.whole_sample import WholeSample
+from edge.device import verdict
 from edge.device.sensing import Event, segment, segmenter_for
-from edge.errors import RefusalError
-from firmware_bridge.reader import SUFFIXES
-from firmware_bridge.recording import read_recording
+from firmware_bridge.reader import Recording, open_recording
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 
 NO_EXPOSURE = "no exposure found (it needs some seconds of steady clean air, then a response)"
 
+Labels = Sequence[tuple[float, str]]  # each label's start, in seconds; "" ends a label
 
-def recordings_in(folder: Path) -> list[Path]:
-    """Every <gas>/<recording> in a folder, less what editors and archivers leave behind."""
-    paths = [
-        path
-        for path in sorted(folder.glob("*/*"))
-        if path.suffix.lower() in SUFFIXES
-        and not any(name.startswith((".", "~$", "__MACOSX")) for name in path.parts[-2:])
-    ]
-    if not paths:
-        raise RefusalError(
-            f"{folder} holds no <gas>/<recording>.csv: give the one with a folder for each gas"
-        )
-    return paths
+
+class Measured(NamedTuple):
+    exposure: Exposure
+    label: str  # that the file gives it, or ""
+
+
+def measure(
+    recording: Recording, signal: SignalSettings, whole: bool, labels: Labels = ()
+) -> Iterator[Measured]:
+    """With `whole`, each run is one exposure, or each part of a run that has one of `labels`."""
+    hello = recording.hello
+    for run in recording.runs():
+        if whole:
+            parts = (part for block in run for part in _cut(block, labels))
+            for label, same in groupby(parts, key=lambda part: part[0]):
+                sample = WholeSample(len(hello.channels), hello.rate_hz, signal)
+                for _, block in same:
+                    sample.feed(block.values, block.time, block.temperature, block.humidity)
+                if exposure := sample.finish():
+                    yield Measured(exposure, label)
+        else:
+            for event in _events(hello, run, signal):
+                if isinstance(event, Exposure):
+                    yield Measured(event, _label_at(event.onset_time, labels))
+
+
+def _events(hello: Hello, run: Iterator[Block], signal: SignalSettings) -> Iterator[Event]:
+    segmenter = segmenter_for(hello, signal)
+    for block in run:
+        yield from segment(segmenter, block)
+    yield from segmenter.finish()
+
+
+def _label_at(time: float, labels: Labels) -> str:
+    at = bisect_right(labels, time, key=lambda label: label[0])
+    return labels[at - 1][1] if at else ""
+
+
+def _cut(block: Block, labels: Labels) -> Iterator[tuple[str, Block]]:
+    inside = [start for start, _ in labels if block.time[0] < start <= block.time[-1]]
+    cuts = sorted({0, *np.searchsorted(block.time, inside).tolist()})
+    for start, stop in zip(cuts, [*cuts[1:], len(block)], strict=True):
+        yield _label_at(block.time[start], labels), block[start:stop]
 
 
 def events_in(hello: Hello, block: Block, signal: SignalSettings) -> list[Event]:
-    segmenter = segmenter_for(hello, signal)
-    return [*segment(segmenter, block), *segmenter.finish()]
+    return list(_events(hello, iter([block]), signal))
 
 
 def exposures_in(
-    path: str | Path, wire: WireFormat, signal: SignalSettings, order: Sequence[str] = ()
+    path: str | Path, wire: WireFormat, signal: SignalSettings
 ) -> tuple[Hello, list[Exposure]]:
-    """A recording whose channels are those of `order` is put in that order."""
-    hello, block = read_recording(path, wire)
-    found, wanted = ([name.casefold() for name in names] for names in (hello.channels, order))
-    if found != wanted and sorted(found) == sorted(set(wanted)):
-        hello = replace(hello, channels=tuple(order))
-        block = replace(block, values=block.values[:, [found.index(name) for name in wanted]])
-    events = events_in(hello, block, signal)
-    return hello, [event for event in events if isinstance(event, Exposure)]
+    recording = open_recording(path, wire)
+    return recording.hello, [each.exposure for each in measure(recording, signal, whole=False)]
+
+
+def why_unusable(exposure: Exposure) -> str | None:
+    """Why the daemon would not learn from this exposure, if it would not."""
+    outcome = verdict.screen(exposure, exposure.faults)
+    if outcome == "fault" and "gap" in exposure.flags:
+        return "a gap in the data (if this rig's logger pauses, raise signal.max_gap_seconds)"
+    if outcome == "fault":
+        return f"most sensors are {' or '.join(sorted(set(exposure.faults.values())))}"
+    return "no response" if outcome else None
 
 
 def remarks(flags: Sequence[str], faults: Mapping[str, str]) -> str:

@@ -11,6 +11,7 @@ from calibration.errors import InputError
 from calibration.gas_names import checked_name, gas_key
 from calibration.sources.rows import Rows
 from calibration.sources.uci import read_uci
+from edge.setup.spreadsheets import unescaped
 from firmware_bridge.reader import NO_CONFIG, FeatureTable, read_table
 from firmware_bridge.settings import WireFormat
 
@@ -32,7 +33,7 @@ def rows_of(table: FeatureTable) -> Rows:
         if cell in names:
             continue
         try:
-            name = checked_name(cell)
+            name = checked_name(unescaped(cell))
             letters = re.sub(r"[\s.,;:!]+$", "", gas_key(unicodedata.normalize("NFKC", name)))
             names[cell] = first = spellings.setdefault(letters, name)
             if gas_key(first) != gas_key(name):

@@ -10,20 +10,22 @@ import msgspec
 import numpy as np
 
 from calibration.evaluation.crossval import cross_validate
-from calibration.gas_names import checked_name, gas_key
+from calibration.gas_names import gas_key
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
 from calibration.signals import feature_sets
 from calibration.signals.exposure import Exposure
 from calibration.sources.rows import Rows
+from calibration.sources.uci import read_uci
 from edge.config import Config
-from edge.device import verdict
 from edge.device.conditions import TaughtConditions, conditions_of
 from edge.device.rig import Rig
 from edge.errors import RefusalError
-from edge.setup.recordings import NO_EXPOSURE, exposures_in, recordings_in
-from edge.setup.tables import read_rows
-from firmware_bridge.samples import Hello
+from edge.setup import example_table, grouping
+from edge.setup.folders import Choices, Folder, list_folders, read_examples
+from edge.setup.inspection import brief
+from edge.setup.tables import is_uci, rows_of
+from firmware_bridge.reader import read_table
 
 
 class Confusion(msgspec.Struct):
@@ -37,16 +39,21 @@ class Report(msgspec.Struct):
 
     exposures: int
     features: int
-    channels: int  # 0 for a table that does not have eight features a sensor
+    channels: int  # 0 for a table whose features no board gives
     gases: dict[str, int]
     accuracy: float | None
     folds: int
+    held_out_by: str  # "row", "recording", "sitting", "folder" or a table's column
     untested: list[str]
     confusions: list[Confusion]
     baseline_accuracy: float | None  # from the readings before the gas alone
     chance: float | None
     sensor_faults: dict[str, int]  # "name fault" -> exposures
-    skipped: dict[str, str]  # recording -> why some or all of it was left out
+    skipped: dict[str, str]  # file -> why some or all of it was left out
+    whole_files: bool
+    with_ppm: int  # exposures
+    notes: list[str]  # how the files were read
+    caveats: list[str]  # about the accuracy
 
 
 def fit(rows: Rows, options: Options) -> Recognizer:
@@ -54,17 +61,29 @@ def fit(rows: Rows, options: Options) -> Recognizer:
     return Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm, **settings)
 
 
+class Spellings:
+    """To the learner "Ethanol" and "ethanol" are one gas, so they are scored as one."""
+
+    def __init__(self, known: Sequence[str] = ()) -> None:
+        self._first = {gas_key(gas): gas for gas in known}
+
+    def __call__(self, gas: str) -> str:
+        return self._first.setdefault(gas_key(gas), gas)
+
+
 @dataclass
 class TrainingSet:
+    """Add tables first, since recordings beside them must be given the same features."""
+
     config: Config
-    feature_set: str = feature_sets.DEFAULT.name  # for recordings
-    hello: Hello | None = None  # of the first recording
-    columns: tuple[str, ...] = ()  # of the first feature table
     exposures: list[Exposure] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    _rig: Rig | None = None
+    _is_exported: bool = False  # then the rig is known in full, rather than guessed from the rows
     _parts: list[Rows] = field(default_factory=list)
-    _groups: list[int] = field(default_factory=list)
-    _spellings: dict[str, str] = field(default_factory=dict)
+    _groupings: list[grouping.Grouping] = field(default_factory=list)
+    _spelling: Spellings = field(default_factory=Spellings)
 
     @property
     def rows(self) -> Rows:
@@ -72,44 +91,59 @@ class TrainingSet:
 
     @property
     def rig(self) -> Rig:
-        if self.hello is None:
-            return Rig.of_table(self.rows.features, self.columns)
-        rig = Rig.of_board(self.hello, self.feature_set)
-        return msgspec.structs.replace(rig, columns=self.columns)
+        assert self._rig  # it comes with the first rows
+        return self._rig
 
     def add_table(self, path: Path) -> None:
-        rows = read_rows(path, self.columns, self.config.wire)
-        self.columns = self.columns or rows.columns
-        self._groups += range(len(self.exposures), len(self.exposures) + len(rows))
+        columns = self._rig.columns if self._rig else ()
+        if is_uci(path):
+            rows, exported, groups = read_uci(path), None, None
+        else:
+            table = read_table(path, self.config.wire, columns)
+            rows, exported = rows_of(table), example_table.rig_of(table)
+            groups = grouping.of_table(rows.gases.tolist(), table.texts)
+            self.notes += [f"{path.name}: {line}" for line in brief(table)]
+        if exported and self._rig and not self._rig.same_features(exported):
+            raise RefusalError(f"{path} is from another rig than the files before it")
         self._add(path, rows, [Exposure.from_features(row) for row in rows.features])
+        self._groupings.append(groups or grouping.of_rows(path, len(rows)))
+        rig = self._rig or exported or Rig.of_table(rows.features)
+        self._rig = msgspec.structs.replace(rig, columns=columns or rows.columns)
+        self._is_exported |= bool(exported)
 
-    def add_recording(self, path: Path) -> None:
-        """Its folder names its gas."""
-        order = self.hello.channels if self.hello else ()
-        hello, found = exposures_in(path, self.config.wire, self.config.signal, order)
-        self.hello = self.hello or hello
-        rig = Rig.of_board(self.hello, self.feature_set)
-        if mismatch := rig.mismatch(hello):
-            raise RefusalError(f"{path} differs from the recordings before it: {mismatch}")
-        reasons = [why_unusable(exposure) for exposure in found]
-        usable = [exposure for exposure, why in zip(found, reasons, strict=True) if not why]
-        if len(usable) < len(found):
-            causes = "; ".join(dict.fromkeys(filter(None, reasons)))
-            self.skipped[str(path)] = f"{len(found) - len(usable)} of {len(found)}: {causes}"
-        elif not found:
-            self.skipped[str(path)] = NO_EXPOSURE
-        if usable:
-            features = np.array([rig.features(exposure) for exposure in usable])
-            gases = np.full(len(usable), checked_name(path.parent.name))
-            self._groups += [len(self.exposures)] * len(usable)
-            self._add(path, Rows(features, gases, np.full(len(usable), np.nan)), usable)
+    def add_recordings(
+        self, folder: Folder, choices: Choices, progress: Callable[[int, int], None] | None
+    ) -> None:
+        if folder.hello is None:
+            return
+        rig = self._rig
+        if rig and not rig.channels:
+            raise RefusalError(f"recordings cannot be added: {rig.mismatch(folder.hello)}")
+        read_examples(folder, self.config, choices, rig if self._is_exported else None, progress)
+        self.notes += folder.notes
+        if not (examples := folder.examples):
+            return
+        if not (rig and self._is_exported):
+            self._rig = msgspec.structs.replace(
+                Rig.of_board(folder.hello, rig.feature_set if rig else feature_sets.DEFAULT.name),
+                columns=rig.columns if rig else (),
+                whole_seconds=folder.whole_seconds,
+            )
+        rows = Rows(
+            np.array([self.rig.features(each.exposure) for each in examples]),
+            np.array([each.gas for each in examples]),
+            np.array([each.file.ppm or np.nan for each in examples]),
+        )
+        self._add(examples[0].file.path, rows, [each.exposure for each in examples])
+        self._groupings.append(grouping.of_recordings(examples))
 
     def report(self) -> Report:
-        rows, groups, rig = self.rows, np.array(self._groups), self.rig
+        rows, rig = self.rows, self.rig
+        groups = grouping.numbered(self._groupings)
         train = partial(fit, options=self.config.learner)
         scored = cross_validate(rows, groups, train)
         control = None
-        if all(len(exposure.trace) for exposure in self.exposures):
+        if not rig.whole_seconds and all(exposure.row is None for exposure in self.exposures):
             baselines = np.array([exposure.baseline for exposure in self.exposures])
             control = cross_validate(Rows(baselines, rows.gases, rows.ppm), groups, train).accuracy
         taught = TaughtConditions(map(conditions_of, self.exposures))
@@ -125,57 +159,58 @@ class TrainingSet:
             gases=dict(sorted(Counter(rows.gases.tolist()).items())),
             accuracy=scored.accuracy,
             folds=scored.folds,
+            held_out_by=" or ".join(dict.fromkeys(each.by for each in self._groupings)),
             untested=scored.untested,
             confusions=[Confusion(*pair, n) for pair, n in scored.confusions.most_common()],
             baseline_accuracy=control,
             chance=scored.chance,
             sensor_faults=dict(faults.most_common()),
             skipped=self.skipped,
+            whole_files=bool(rig.whole_seconds),
+            with_ppm=int((rows.ppm > 0).sum()),
+            notes=self.notes,
+            caveats=[each.caveat for each in self._groupings if each.caveat],
         )
 
     def _add(self, path: Path, rows: Rows, exposures: list[Exposure]) -> None:
-        width = rows.features.shape[1]
-        if self._parts and width != (before := self._parts[0].features.shape[1]):
-            raise RefusalError(
-                f"{path} has {width} features, but the files before it have {before}"
-            )
-        # To the learner "Ethanol" and "ethanol" are one gas, so they are scored as one.
-        gases = [self._spellings.setdefault(gas_key(gas), gas) for gas in rows.gases.tolist()]
+        if self._parts:
+            check_width(path, rows, self._parts[0].features.shape[1])
+        gases = list(map(self._spelling, rows.gases.tolist()))
         self._parts.append(Rows(rows.features, np.array(gases), rows.ppm))
         self.exposures += exposures
 
 
+def check_width(path: Path, rows: Rows, expected: int) -> None:
+    if (width := rows.features.shape[1]) != expected:
+        raise RefusalError(f"{path} has {width} features, but the files before it have {expected}")
+
+
 def gather(
-    sources: Sequence[Path], config: Config, progress: Callable[[int, int], None] | None = None
+    sources: Sequence[Path],
+    config: Config,
+    progress: Callable[[int, int], None] | None = None,
+    choices: Choices = Choices(),  # noqa: B008 (it is frozen)
 ) -> TrainingSet:
-    """From UCI files, feature tables and folders of recordings. It holds two gases or more."""
-    # Rows from a board's table have the eight features, so recordings beside them must too.
-    only_recordings = all(source.is_dir() for source in sources)
-    feature_set = feature_sets.DEFAULT if only_recordings else feature_sets.TRANSIENTS
-    training = TrainingSet(config, feature_set.name)
-    jobs = {
-        path.resolve(): partial(add, path)
-        for source in sources
-        for add in [training.add_recording if source.is_dir() else training.add_table]
-        for path in (recordings_in(source) if source.is_dir() else [source])
-    }  # by real path, or a file given twice would be tested on its own copy
-    for done, job in enumerate(jobs.values(), 1):
-        job()
-        if progress:
-            progress(done, len(jobs))
-    if not training.exposures or len(set(training.rows.gases)) < 2:
+    """From UCI files, feature tables and folders. The result holds two gases or more."""
+    training = TrainingSet(config)
+    folder = list_folders([source for source in sources if source.is_dir()], config, choices)
+    # By real path, or a file given twice would be tested on its own copy.
+    given = {source.resolve(): source for source in sources if not source.is_dir()}
+    for path in given.values():
+        training.add_table(path)
+    for path in folder.tables:
+        with folder.leaving_out(path):
+            if path.resolve() not in given:
+                training.add_table(path)
+    training.add_recordings(folder, choices, progress)
+    training.skipped = dict(sorted(folder.skipped.items()))
+    gases = sorted(set(training.rows.gases.tolist())) if training.exposures else []
+    if len(gases) < 2:
         causes = [f"; left out {path}: {why}" for path, why in training.skipped.items()]
+        held = f"{sources[0]} holds one gas, {gases[0]}" if gases else "none was found"
+        hint = "; give a folder for each gas, or start each file's name with its gas"
         raise RefusalError(
-            f"calibration needs exposures of at least two gases{''.join(causes[:1])}"
+            f"calibration needs exposures of at least two gases, and {held}"
+            f"{hint if folder.recordings else ''}{''.join(causes[:1])}"
         )
     return training
-
-
-def why_unusable(exposure: Exposure) -> str | None:
-    """Why the daemon would not learn from this exposure, if it would not."""
-    outcome = verdict.screen(exposure, exposure.faults)
-    if outcome == "fault" and "gap" in exposure.flags:
-        return "a gap in the data (if this rig's logger pauses, raise signal.max_gap_seconds)"
-    if outcome == "fault":
-        return f"most sensors are {' or '.join(sorted(set(exposure.faults.values())))}"
-    return "no response" if outcome else None

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.real_rigs import SCORED, shuffled
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.simulation import hello_of, play_recordings, play_signals
-from edge.setup.recordings import recordings_in
+from edge.setup.folders import recordings_in
 from firmware_bridge.board import VirtualBoard
 from firmware_bridge.settings import WireFormat
 from tests.support import Subscriber, enose, wait_for

@@ -6,7 +6,6 @@ import shutil
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from benchmarks.real_rigs import from_nothing, hops_config, shuffled
 from calibration.signals.exposure import Exposure
@@ -14,28 +13,17 @@ from calibration.signals.settings import SignalSettings
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.harness import playing_board
 from edge.bench.simulation import hello_of, play_signals
-from edge.cli import main
 from edge.device.sensing import Sensing
+from edge.setup.folders import recordings_in
 from edge.setup.install import open_readonly
-from edge.setup.recordings import events_in, exposures_in, recordings_in
+from edge.setup.recordings import events_in, exposures_in
 from firmware_bridge.samples import Hello, join
 from firmware_bridge.settings import WireFormat
 from tests.device import open_desk
+from tests.recordings import enose, write
 from tests.rigs import Rig, exposures_among
 
 GASES = "acetone", "ammonia", "ethanol"
-
-
-def run(*args, status=0):
-    result = CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def write(path, values):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    header = ",".join(f"MQ{channel}" for channel in range(values.shape[1]))
-    np.savetxt(path, values, "%.5f", ",", header=header, comments="")
 
 
 @pytest.fixture
@@ -54,7 +42,7 @@ def test_calibrate_then_classify_with_no_config(folder, tmp_path):
     (folder / "acetone" / "._0.csv").write_bytes(b"\0\5\26\7")
     (folder / "notes.txt").write_text("not a recording")
     state = tmp_path / "state"
-    report = json.loads(run("calibrate", folder, folder, "--state-dir", state, "--json").stdout)
+    report = json.loads(enose("calibrate", folder, folder, "--state-dir", state, "--json").stdout)
     assert (report["gases"], report["folds"]) == (dict.fromkeys(GASES, 4), 12)
     assert (report["accuracy"], report["confusions"]) == (1, [])
     assert report["baseline_accuracy"] < 0.7
@@ -62,7 +50,7 @@ def test_calibrate_then_classify_with_no_config(folder, tmp_path):
 
     stored = {path: path.read_bytes() for path in state.glob("*.db")}
     files = [*(folder / gas / "1.csv" for gas in GASES), folder / "acetone" / "air.CSV"]
-    result = run("classify", *files, "--state-dir", state, "--json")
+    result = enose("classify", *files, "--state-dir", state, "--json")
     messages = [json.loads(line) for line in result.stdout.splitlines()]
     assert [(m["gas"], m["sample_id"]) for m in messages] == [
         (path.parent.name, str(path)) for path in files[:3]
@@ -73,29 +61,29 @@ def test_calibrate_then_classify_with_no_config(folder, tmp_path):
 
 
 def test_named_columns_may_come_in_any_order(folder, tmp_path):
-    before = run("calibrate", folder, "--state-dir", tmp_path / "state").stdout
+    before = enose("calibrate", folder, "--state-dir", tmp_path / "state").stdout
     path = folder / "ethanol" / "2.csv"
     rows = [line.upper().split(",")[::-1] for line in path.read_text().splitlines()]
     path.write_text("\r\n".join(";".join(row).replace(".", ",") for row in rows), "utf-8-sig")
-    assert run("calibrate", folder, "--state-dir", tmp_path / "state").stdout == before
-    assert "2.csv: ethanol" in run("classify", path, "--state-dir", tmp_path / "state").stdout
+    assert enose("calibrate", folder, "--state-dir", tmp_path / "state").stdout == before
+    assert "2.csv: ethanol" in enose("classify", path, "--state-dir", tmp_path / "state").stdout
 
 
 def test_the_report_names_confusions_and_what_it_could_not_score(folder):
     shutil.move(folder / "acetone" / "3.csv", folder / "ethanol" / "mislaid.csv")
     (folder / "rare").mkdir()
     shutil.move(folder / "ammonia" / "3.csv", folder / "rare")
-    printed = run("calibrate", folder).stdout
+    printed = enose("calibrate", folder).stdout
     assert "ethanol taken for acetone: 1" in printed
     assert "only one recording: rare" in printed
     assert "Nothing was saved" in printed
 
 
 def test_classify_carries_on_past_files_that_it_cannot_use(folder, tmp_path):
-    run("calibrate", folder, "--state-dir", tmp_path / "state")
+    enose("calibrate", folder, "--state-dir", tmp_path / "state")
     write(tmp_path / "other.csv", SyntheticArray(5, 1.0).clean_air(30))
     files = tmp_path / "absent.csv", tmp_path / "other.csv", folder / "ethanol" / "0.csv"
-    result = run("classify", *files, "--state-dir", tmp_path / "state", status=1)
+    result = enose("classify", *files, "--state-dir", tmp_path / "state", status=1)
     assert "absent.csv: No such file" in result.stderr
     assert "other.csv: the model is for 8 channels" in result.stderr
     assert "0.csv: ethanol" in result.stdout
@@ -103,12 +91,10 @@ def test_classify_carries_on_past_files_that_it_cannot_use(folder, tmp_path):
 
 def test_calibrate_refuses_what_it_cannot_learn(folder, tmp_path):
     def refusal(*sources):
-        return run("calibrate", *sources, "--state-dir", tmp_path / "state", status=1).stderr
+        return enose("calibrate", *sources, "--state-dir", tmp_path / "state", status=1).stderr
 
     assert "a folder for each gas" in refusal(folder / "acetone")
     assert "no line names a 'gas' column" in refusal(folder / "acetone" / "0.csv")
-    write(folder / "ethanol" / "9.csv", SyntheticArray(5, 1.0).clean_air(30))
-    assert "9.csv differs" in refusal(folder)
     for gas in GASES[1:]:
         shutil.rmtree(folder / gas)
     assert "at least two gases" in refusal(folder)
@@ -124,13 +110,13 @@ def test_a_table_of_any_width_can_be_calibrated_replayed_and_classified(folder, 
     cells = np.column_stack([features, gases])
     np.savetxt(table, cells, "%s", ",", header=f"{header},Gas name", comments="")
     np.savetxt(bare, features, "%s", ",", header=header, comments="")
-    report = json.loads(run("calibrate", table, "--state-dir", state, "--json").stdout)
+    report = json.loads(enose("calibrate", table, "--state-dir", state, "--json").stdout)
     assert (report["features"], report["accuracy"]) == (width, 1)
-    assert json.loads(run("replay", table, table, "--json").stdout)["accuracy"] == 1
-    lines = run("classify", table, bare, "--state-dir", state, "--json").stdout.splitlines()
+    assert json.loads(enose("replay", table, table, "--json").stdout)["accuracy"] == 1
+    lines = enose("classify", table, bare, "--state-dir", state, "--json").stdout.splitlines()
     assert [json.loads(line)["best_guess"] for line in lines] == [*gases, *gases]
     recording = folder / "acetone" / "0.csv"
-    assert "the model " in run("classify", recording, "--state-dir", state, status=1).stderr
+    assert "the model " in enose("classify", recording, "--state-dir", state, status=1).stderr
     assert open_readonly(state).model.rig.mismatch(Hello(("a",), 1.0))
 
 
@@ -138,9 +124,9 @@ def test_a_tables_named_features_may_come_in_any_order(tmp_path):
     first, turned, state = tmp_path / "first.csv", tmp_path / "turned.csv", tmp_path / "state"
     first.write_text("gas,peak,area\ntea,1,9\ncoffee,9,1\n")
     turned.write_text("Area,Peak,gas\n9,1,tea\n1,9,coffee\n")
-    report = run("calibrate", first, turned, "--state-dir", state, "--json").stdout
+    report = enose("calibrate", first, turned, "--state-dir", state, "--json").stdout
     assert json.loads(report)["accuracy"] == 1
-    lines = run("classify", turned, "--state-dir", state, "--json").stdout.splitlines()
+    lines = enose("classify", turned, "--state-dir", state, "--json").stdout.splitlines()
     assert [json.loads(line)["best_guess"] for line in lines] == ["tea", "coffee"]
 
 
@@ -149,13 +135,13 @@ def test_a_feature_table_replaces_a_taught_model_only_when_told_to(tmp_path):
     rows = array.rows(60)
     cells = np.column_stack([rows.gases, rows.ppm, rows.features])
     np.savetxt(table, cells, "%s", ",", header="gas,ppm" + ",f" * 16, comments="")
-    report = json.loads(run("calibrate", table, "--state-dir", state, "--json").stdout)
+    report = json.loads(enose("calibrate", table, "--state-dir", state, "--json").stdout)
     assert (report["exposures"], report["channels"], report["baseline_accuracy"]) == (60, 2, None)
     with open_desk(state, array) as desk:
         desk.ok("label", exposure_id=desk.sniff().exposure_id, gas="coffee")
-    assert "--replace" in run("calibrate", table, "--state-dir", state, status=1).stderr
+    assert "--replace" in enose("calibrate", table, "--state-dir", state, status=1).stderr
     assert "coffee" in open_readonly(state).model.gases
-    run("calibrate", table, "--state-dir", state, "--replace")
+    enose("calibrate", table, "--state-dir", state, "--replace")
     assert "coffee" not in open_readonly(state).model.gases
 
 
@@ -168,9 +154,10 @@ def test_recordings_read_back_with_the_features_that_were_live(tmp_path, marked)
     (tmp_path / "tea").mkdir()
     (tmp_path / "tea" / "7.csv").write_text("kept")
     with playing_board((hello, iter([block])), math.inf) as port:
-        result = run("record", "tea", "--port", port, "--out", tmp_path, "--count", 2, "--json")
+        options = "--out", tmp_path, "--count", 2, "--ppm", 2.5, "--json"
+        result = enose("record", "tea", "--port", port, *options)
     paths = [json.loads(line)["path"] for line in result.stdout.splitlines()]
-    assert paths == [str(tmp_path / "tea" / name) for name in ("8.csv", "9.csv")]
+    assert paths == [str(tmp_path / "tea" / name) for name in ("8_2.5ppm.csv", "9_2.5ppm.csv")]
     assert ("Not saved: no response" in result.stderr) == marked
     for path, exposure in zip(paths, live, strict=True):
         same_rig, (saved,) = exposures_in(path, WireFormat(), SignalSettings())
@@ -182,7 +169,7 @@ def test_record_keeps_to_its_folder(tmp_path):
     array = SyntheticArray(2)
     blocks = play_signals(hello_of(array), [array.signal("ethanol", 50)])
     with playing_board((hello_of(array), blocks), math.inf) as port:
-        result = run("record", "../up", "--port", port, "--out", tmp_path / "out", status=1)
+        result = enose("record", "../up", "--port", port, "--out", tmp_path / "out", status=1)
     assert "cannot name a folder" in result.stderr
     assert not list(tmp_path.iterdir())
 
@@ -202,7 +189,7 @@ def test_a_new_connection_keeps_the_segmenter_unless_the_array_changed():
 
 
 def test_mq_solvents_needs_no_config(solvents):
-    report = json.loads(run("calibrate", solvents, "--json").stdout)
+    report = json.loads(enose("calibrate", solvents, "--json").stdout)
     assert (report["exposures"], report["folds"], report["skipped"]) == (72, 72, {})
     assert report["accuracy"] >= 0.95
     assert report["chance"] < report["baseline_accuracy"] < 0.7

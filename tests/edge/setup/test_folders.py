@@ -1,0 +1,153 @@
+"""Folders of recordings as people bring them, through `calibrate` and `classify`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from calibration.signals.settings import SignalSettings
+from edge.setup import naming
+from edge.setup.install import open_readonly
+from edge.setup.recordings import exposures_in
+from firmware_bridge.settings import WireFormat
+from tests.recordings import enose, report_of, sniff, write
+
+GASES = "acetone", "ethanol"
+
+
+def fill(root, pattern="{gas}/{n}.csv", count=3, **shape):
+    for gas in GASES:
+        for n in range(count):
+            write(root / pattern.format(gas=gas, n=n), sniff(gas, seed=f"{pattern}{n}", **shape))
+    return root
+
+
+def results_of(*args):
+    return [json.loads(line) for line in enose("classify", *args, "--json").stdout.splitlines()]
+
+
+@pytest.mark.parametrize("purge", [0, 90])
+def test_files_that_start_at_the_onset_are_one_sample_each_now_and_later(tmp_path, purge):
+    folder, state = fill(tmp_path / "rec", lead=2, purge=purge), tmp_path / "state"
+    report = report_of(folder, "--state-dir", state)
+    assert (report["gases"], report["accuracy"]) == (dict.fromkeys(GASES, 3), 1)
+    assert (report["whole_files"], report["baseline_accuracy"]) == (True, None)
+    assert "Each file is one sample" in enose("calibrate", folder).stdout
+    later = write(tmp_path / "later.csv", sniff("ethanol", lead=2, purge=purge, seed="later"))
+    (result,) = results_of(later, "--state-dir", state)
+    assert (result["best_guess"], result["flags"]) == ("ethanol", ["whole_sample"])
+
+
+def test_a_model_of_whole_files_names_no_exposure_that_was_measured_otherwise(tmp_path):
+    report_of(fill(tmp_path / "rec", lead=2), "--state-dir", tmp_path / "state")
+    path, pipeline = write(tmp_path / "x.csv", sniff("ethanol")), open_readonly(tmp_path / "state")
+    pipeline.hello, (found,) = exposures_in(path, WireFormat(), SignalSettings())
+    result = pipeline.preview(found)
+    assert (result.outcome, result.gas) == ("fault", None)
+
+
+def test_the_folder_decides_as_a_whole_unless_it_is_overruled(tmp_path):
+    folder = fill(tmp_path)
+    odd = write(folder / "ethanol" / "odd.csv", sniff("ethanol", lead=2, purge=0))
+    for n in range(5):
+        write(folder / "air" / f"{n}.csv", sniff("ethanol", lead=100, seed=str(n))[:90])
+    report = report_of(folder)
+    assert (report["whole_files"], report["exposures"]) == (False, 6)
+    assert "no exposure" in report["skipped"][str(odd)]
+    assert report_of(folder, "--whole-files")["exposures"] == 12
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "{gas}_{n}.csv",
+        "{gas}{n}.txt",
+        "{gas} ({n}).csv",
+        "{gas}.7f3a{n}c.csv",
+        "{gas}/day{n}/1.csv",
+        "{gas}/run_{n}.csv",
+        "training/{gas}/{n}.csv",
+        "training/{gas}-{n}.csv",
+    ],
+)
+def test_the_gas_is_found_wherever_the_path_has_it(tmp_path, pattern):
+    assert report_of(fill(tmp_path, pattern))["gases"] == dict.fromkeys(GASES, 3)
+
+
+def test_names_that_could_be_gases_lose_to_folders_and_the_option_is_named(tmp_path):
+    fill(fill(tmp_path, "{gas}/low_{n}.csv"), "{gas}/high_{n}.csv")
+    report = report_of(tmp_path)
+    assert list(report["gases"]) == list(GASES)
+    assert "--gas-from name" in " ".join(report["notes"])
+    assert list(report_of(tmp_path, "--gas-from", "name")["gases"]) == ["high", "low"]
+    assert naming.gases_by_name([Path("co2.csv"), Path("co_1.csv")]) == ["co2", "co"]
+
+
+def test_places_and_sittings_are_held_out_whole(tmp_path):
+    for place in ("attic", "cellar"):
+        fill(tmp_path / "places", place + "/{gas}.165774269{n}.csv")
+    report = report_of(tmp_path / "places")
+    assert (report["held_out_by"], report["folds"], report["caveats"]) == ("folder", 2, [])
+    one = report_of(tmp_path / "places" / "attic")
+    assert (one["held_out_by"], "one sitting" in one["caveats"][0]) == ("recording", True)
+    for day in (1, 2):
+        fill(tmp_path / "days", f"{{gas}}/2026-05-0{day}_10-0{{n}}.csv")
+    report = report_of(tmp_path / "days")
+    assert (report["held_out_by"], report["folds"]) == ("sitting", 4)
+
+
+def test_a_copy_of_a_file_is_held_out_with_it(tmp_path):
+    shutil.copy(fill(tmp_path) / "ethanol" / "0.csv", tmp_path / "ethanol" / "0 - Copy.csv")
+    report = report_of(tmp_path)
+    assert (report["exposures"], report["folds"]) == (7, 6)
+
+
+def test_a_table_is_held_out_by_board_and_its_counter_is_no_feature(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(60, 2))
+    lines = [f"{n},B{n % 3},{GASES[n // 30]},{x},{y}" for n, (x, y) in enumerate(noise)]
+    (tmp_path / "table.csv").write_text("\n".join(["No,Board,gas,x,y", *lines]))
+    report = report_of(tmp_path)
+    assert (report["features"], report["held_out_by"], report["folds"]) == (2, "Board", 3)
+    assert report["accuracy"] < 0.75
+
+
+def test_bad_files_are_named_and_the_rest_are_used(tmp_path):
+    folder = fill(tmp_path / "rec", count=4)
+    lines = (bad := folder / "ethanol" / "1.csv").read_text().splitlines()
+    bad.write_text("\n".join([*lines[:41], lines[41].replace(",", ",1.", 1), *lines[42:]]))
+    write(folder / "acetone" / "0.csv", sniff("acetone")[:, :3])
+    (folder / "acetone" / "empty.csv").touch()
+    (folder / "acetone" / "gone.csv").symlink_to("nowhere")
+    report = report_of(folder)
+    why = {Path(path).name: cause for path, cause in report["skipped"].items()}
+    assert (report["exposures"], report["channels"]) == (6, 4)
+    assert why.keys() == {"0.csv", "1.csv", "empty.csv", "gone.csv"}
+    assert why["1.csv"].startswith("line 42")
+    assert "differs from the other recordings" in why["0.csv"]
+
+
+def test_a_concentration_in_the_name_is_learned(tmp_path):
+    for gas in GASES:
+        for ppm in (20, 40, 80, 160):
+            path = tmp_path / "rec" / gas / f"1_{ppm}ppm.csv"
+            write(path, sniff(gas, strength=(ppm / 80) ** 0.5, seed=str(ppm)))
+    assert report_of(tmp_path / "rec", "--state-dir", tmp_path / "state")["with_ppm"] == 8
+    later = write(tmp_path / "x.csv", sniff("ethanol", strength=0.75**0.5))
+    assert results_of(later, "--state-dir", tmp_path / "state")[0]["ppm"] == pytest.approx(60, 0.25)
+
+
+def test_classify_scores_a_labelled_folder_and_no_other(tmp_path):
+    state, test = ("--state-dir", tmp_path / "state"), tmp_path / "test"
+    report_of(fill(tmp_path / "rec", count=5), *state)
+    shutil.copytree(tmp_path / "rec", test)
+    shutil.move(test / "acetone" / "0.csv", test / "ethanol" / "mislaid.csv")
+    write(test / "acetone" / "missed.csv", sniff("acetone", lead=100)[:90])
+    *results, last = results_of(test, *state)
+    assert [result["known_gas"] for result in results] == ["acetone"] * 4 + ["ethanol"] * 6
+    counts = [last["score"][key] for key in ("exposures", "right", "wrong", "unnamed")]
+    assert counts == [11, 9, 1, 1]
+    assert "81.8%" in enose("classify", test, *state).stdout.splitlines()[-1]
+    write(tmp_path / "today" / "sniff_1.csv", sniff("ethanol"))
+    assert [result["known_gas"] for result in results_of(tmp_path / "today", *state)] == [None]

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import jsonschema
 import msgspec
+import pytest
 
-from edge.mqtt.fleet import MESSAGES
+from edge.mqtt.fleet import MESSAGES, PRESENCE
 from edge.protocol.commands import COMMANDS
 from edge.protocol.messages import HistoryResponse, Trace
 from edge.schemas import schemas
@@ -28,7 +29,7 @@ def test_the_committed_schemas_are_current():
 
 def test_the_reference_names_every_field_and_request():
     named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "mqtt.md").read_text()))
-    kinds = [*MESSAGES.values(), *COMMANDS.values(), Trace, HistoryResponse]
+    kinds = [*MESSAGES.values(), *PRESENCE.values(), *COMMANDS.values(), Trace, HistoryResponse]
     fields = {field.name for kind in kinds for field in msgspec.structs.fields(kind)}
     assert (fields | COMMANDS.keys()) - named == set()
 
@@ -55,13 +56,45 @@ def test_real_traffic_fits_the_schemas(make_nose, broker):
     assert checked >= {*MESSAGES, "response", "response/history", "request/announce"}
 
 
-def test_the_example_prints_each_gas_once_and_misses_none(mosquitto, spawn):
+@pytest.fixture
+def start(mosquitto, spawn):
+    """Starts the example subscriber."""
+
     def start():
         program = [sys.executable, ROOT / "examples" / "subscriber.py"]
         example = spawn("127.0.0.1", mosquitto.port, program=program)
         wait_for(lambda: "listening" in example.output)
         return example
 
+    return start
+
+
+@pytest.mark.parametrize("newer", [0, 1], ids=["at the end", "before a newer result"])
+def test_the_example_fills_a_gap_from_history(mosquitto, make_nose, start, newer):
+    def printed(example):
+        return [int(number) for number in re.findall(r"(?m)^nose (\d+) ", example.output)]
+
+    mosquitto.restart("allow_anonymous true\nmax_queued_messages 5")
+    nose, first = make_nose(mosquitto.url), start()
+    nose.start()
+    results = [nose.sniff()]
+    wait_for(lambda: printed(first))
+    nose.ask("history")  # by now it has noted how far it has got
+    first.terminate()
+    first.wait()
+    results += [nose.sniff() for _ in range(60)]
+    if not newer:  # which sends a heartbeat at once
+        nose.stop()
+        nose.start()
+    second = start()
+    results += [nose.sniff() for _ in range(newer)]
+    expected = [result["exposure_id"] for result in results if result["gas"]]
+    assert len(expected) > 55
+    wait_for(lambda: expected[-1] in printed(second))
+    assert printed(first) + printed(second) == expected
+
+
+def test_the_example_prints_each_gas_once_and_misses_none(mosquitto, start):
     first = start()
     first.kill()
     first.wait()

@@ -3,11 +3,12 @@
 import math
 import shutil
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from edge.protocol.messages import Classification, LabelRequest, Live, Status, Trace
+from edge.protocol.presence import Heartbeat
 from tests.support import Subscriber
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -93,6 +94,12 @@ def request(exposure_id, **changes):
 
 def live(second):
     return Live(time=datetime.now(UTC), phase="baseline", values=reading(second))
+
+
+def heartbeat(seconds_ago=0, **changes):
+    fields = {"identity": "one", "last_exposure_id": 100, "session_s": None}
+    time = datetime.now(UTC) - timedelta(seconds=seconds_ago)
+    return Heartbeat(time=time, clock_synchronised=True, **fields | changes)
 
 
 class Devices(Subscriber):

@@ -34,11 +34,12 @@ COMMANDS = {
         "watch": ("watch", "Follow results as they arrive."),
         "label": ("label", "Answer label requests, or correct a label."),
         "control": ("control", "Announce samples, manage gases, service, roll back."),
+        "rollout": ("rollout", "Send a model to many devices, or take it back."),
         "dashboard": ("dashboard", "Serve the live dashboard."),
     },
     "Back it up": {
-        "export": ("export", "Write a backup, or the history as CSV."),
-        "import": ("restore", "Restore a backup, or seed a second board."),
+        "export": ("export", "Write a backup, the model alone, or the history as CSV."),
+        "import": ("restore", "Restore a backup, or take another board's model."),
     },
 }
 MODULES = {name: module for group in COMMANDS.values() for name, (module, _) in group.items()}

@@ -12,12 +12,14 @@ import msgspec
 
 from edge.cli import client_options as options
 from edge.errors import RefusalError
-from edge.mqtt.client import Client, make_command
+from edge.mqtt.client import STATE, Client, make_command
 from edge.protocol.commands import COMMANDS, Command
 from edge.protocol.messages import HistoryResponse
 from edge.terminal import describe, echo_json, local_time, table
 
-NAMES = [name for name in COMMANDS if name not in ("label", "withdraw", "skip")]
+# `enose label` and `enose rollout` send the rest.
+OTHERS = ("label", "withdraw", "skip", "upload", "install", "revert")
+NAMES = [name for name in COMMANDS if name not in OTHERS]
 OPTIONS = {
     "gas": "What it is, if that is known.",
     "ppm": "Its concentration.",
@@ -60,10 +62,25 @@ def erase(config: options.ClientConfig, device: str | None) -> None:
     """Remove a retired device from the broker and Home Assistant. Its own state is untouched."""
     with Client(config.mqtt, device or config.id) as client:
         retired = client.device()
+    with Client(config.mqtt, retired.id, (*STATE, "owner")) as client:
         if retired.online:
             raise RefusalError(f"{retired.id} is online; stop its daemon first")
-        client.erase(retired.id)
+        client.erase(retired.id, keep_ids=True)
     click.echo(f"{retired.id}: erased from the broker")
+
+
+@command.command(short_help="Let a new board take a dead one's id.")
+@options.client_command
+@options.id_option
+def replace(config: options.ClientConfig, device: str | None) -> None:
+    """Let a new board take a dead one's id, whether it is already waiting or starts later."""
+    device = device or config.id
+    with Client(config.mqtt, device, ("availability", "status", "owner")) as client:
+        device = device or client.device().id
+        if (holder := client.devices().get(device)) and holder.online:
+            raise RefusalError(f"{device} is online; stop its daemon first")
+        client.release(device)
+    click.echo(f"{device}: released; the next device with this id takes it")
 
 
 def _subcommand(name: str) -> click.Command:

@@ -1,4 +1,4 @@
-"""`enose export`: a backup, or the history or the examples as CSV."""
+"""`enose export`: a backup, the model alone, or the history or the examples as CSV."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import click
 
 from edge.config import load_config
 from edge.errors import RefusalError
+from edge.setup import models
 from edge.setup.backup import export_backup, export_examples, export_history
 
 
@@ -20,11 +21,14 @@ from edge.setup.backup import export_backup, export_examples, export_history
 def command(
     file: Path, state_dir: str | None, config: Path | None, examples: bool, force: bool
 ) -> None:
-    """Write a backup to FILE or, if its name ends in .csv, the history. The daemon may be running.
+    """Write a backup to FILE. The daemon may be running.
+
+    A name that ends in .csv gets the history instead, and one in .model the model alone.
 
     \b
     Examples:
       enose export nose.backup --state-dir state
+      enose export lab.model --state-dir state
       enose export history.csv --state-dir state
       enose export examples.csv --examples --state-dir state
     """
@@ -37,6 +41,8 @@ def command(
         click.echo(f"Wrote {export_examples(folder, file)} examples to {file}.")
     elif file.suffix.lower() == ".csv":
         click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
+    elif file.suffix.lower() == models.SUFFIX:
+        click.echo(f"Wrote {file}: {file.write_bytes(models.read_model(folder)):,} bytes.")
     else:
         ledger = export_backup(folder, file)
         exposures, labels = ledger.progress.exposures, ledger.model.labels

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import click
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from calibration.gas_names import same_gas
 from edge.cli import client_options as options
 from edge.errors import REFUSALS
+from edge.mqtt import pending as pending_labels
 from edge.mqtt.client import (
     Client,
     CommandFailedError,
@@ -21,6 +23,7 @@ from edge.mqtt.client import (
     make_command,
 )
 from edge.mqtt.fleet import Device, newest_requests
+from edge.mqtt.pending import Outcome, PendingLabels
 from edge.protocol.commands import Command, Label, Withdraw
 from edge.protocol.messages import BACKGROUND, LabelEvent, LabelRequest, Response
 from edge.terminal import echo_json, local_time, plain
@@ -39,6 +42,10 @@ KEYS = (
 @click.option("--expect", metavar="GAS", help="Act only if it is now labelled as this gas.")
 @click.option("--withdraw", is_flag=True, help="Take the exposure's label back.")
 @click.option("--skip", is_flag=True, help="Close its request without an answer.")
+@click.option(
+    "--pending", is_flag=True, help="Confirm labels not yet acknowledged, or resend them."
+)
+@click.option("--wait", is_flag=True, help="With --pending, go on until none is left.")
 @options.client_command
 @options.id_option
 @options.by_option
@@ -52,6 +59,8 @@ def command(
     expect: str | None,
     withdraw: bool,
     skip: bool,
+    pending: bool,
+    wait: bool,
     device: str | None,
     by: str | None,
     as_json: bool,
@@ -60,26 +69,37 @@ def command(
 
     With no arguments, walk through the open requests, newest first; with --json, list them.
 
+    A label that the device has not acknowledged stays pending. Each later `enose label` checks on
+    it once the device is back, and sends it again if it was lost.
+
     \b
     Examples:
       enose label
       enose label 412 ethanol --ppm 50 --id lab
       enose label 412 --withdraw
+      enose label --pending --wait
     """
     actions = (gas is not None) + withdraw + skip
     if actions != (exposure_id is not None) or (ppm is not None) + no_ppm > (gas is not None):
         raise click.UsageError(
             "give EXPOSURE_ID with one of GAS [--ppm or --no-ppm], --withdraw and --skip"
         )
-    device, by = device or config.id, options.author(by)
+    if wait > pending or (pending and exposure_id is not None):
+        raise click.UsageError("--pending takes no EXPOSURE_ID, and --wait needs --pending")
+    device, by, kept = device or config.id, options.author(by), PendingLabels(config.mqtt)
+    if pending:
+        with Client(config.mqtt, device, pending_labels.LEAVES) as client:
+            _check_pending(client, kept, device, wait, as_json)
+        return
     if exposure_id is None:
         with Client(config.mqtt, device) as client:
+            _report(kept.settle(client, device))
             devices = client.found()
             waiting = [(d, devices[d].request(n)) for d, n in newest_requests(devices.values())]
             if as_json:
                 echo_json([{"device": d, **msgspec.structs.asdict(r)} for d, r in waiting])
             else:
-                _walk(client, waiting, by)
+                _walk(client, kept, waiting, by)
         return
     name = "withdraw" if withdraw else "skip" if skip else "label"
     fields: dict[str, object] = {"exposure_id": exposure_id, "by": by}
@@ -88,9 +108,10 @@ def command(
     if expect is not None:
         fields["expect"] = expect
     request = make_command(name, fields)
-    with Client(config.mqtt, device, ("availability", "status", f"response/{name}")) as client:
+    with Client(config.mqtt, device, (*pending_labels.LEAVES, f"response/{name}")) as client:
         target = client.device()
-        response, found = _send_expecting(client, target, request)
+        _report(kept.settle(client, device))
+        response, found = _send_expecting(partial(_ask, client, kept, target.id), target, request)
     amount = f" at {found.ppm:g} ppm" if found and found.ppm else ""
     replaced = f"it was {found.gas}{amount}, by {found.by}" if found else ""
     if as_json:
@@ -105,8 +126,48 @@ def command(
     click.echo(plain(f"{target.id} #{exposure_id}: {done}{replaced and '; '}{replaced}"))
 
 
+def _ask(client: Client, kept: PendingLabels, device: str, command: Command) -> Response:
+    if isinstance(command, Label):
+        return kept.send(client, device, command)
+    return client.ask(device, command)
+
+
+def _describe(outcome: Outcome) -> str:
+    label = outcome.pending.label
+    text = f"{outcome.pending.device} #{label.exposure_id}: {label.gas}: {outcome.state}"
+    return plain(f"{text} ({outcome.detail})" if outcome.detail else text)
+
+
+def _report(outcomes: Iterable[Outcome]) -> None:
+    """Say, beside the command's own output, what became of labels that were pending."""
+    for outcome in outcomes:
+        if outcome.state != "pending":
+            click.echo(f"An earlier label, {_describe(outcome)}", err=True)
+
+
+def _check_pending(
+    client: Client, kept: PendingLabels, device: str | None, wait: bool, as_json: bool
+) -> None:
+    outcomes = list(kept.settle(client, device))
+    while wait and any(outcome.state == "pending" for outcome in outcomes):
+        time.sleep(1)
+        settled = [outcome for outcome in outcomes if outcome.state != "pending"]
+        outcomes = settled + list(kept.settle(client, device))
+    if as_json:
+        echo_json(
+            [
+                {"device": p.device, "label": p.label, "state": state, "detail": detail}
+                for p, state, detail in outcomes
+            ]
+        )
+    else:
+        click.echo("\n".join(map(_describe, outcomes)) or "No label is pending.")
+    states = {outcome.state for outcome in outcomes}
+    sys.exit(1 if "refused" in states else OfflineError.exit_code if "pending" in states else 0)
+
+
 def _send_expecting(
-    client: Client, device: Device, command: Command
+    ask: Callable[[Command], Response], device: Device, command: Command
 ) -> tuple[Response, LabelEvent | None]:
     """Returns the response, and the label that was replaced.
 
@@ -114,18 +175,16 @@ def _send_expecting(
     offline device cannot say what it has, so there only an answer to an open request expects that.
     """
     if not isinstance(command, Label | Withdraw) or command.expect is not UNSET:
-        return client.ask(device.id, command), None
+        return ask(command), None
     asked = device.status and command.exposure_id in device.status.open_requests
     try:
-        return client.ask(
-            device.id, replace(command, expect=None if device.online or asked else UNSET)
-        ), None
+        return ask(replace(command, expect=None if device.online or asked else UNSET)), None
     except CommandFailedError as failure:
         if (found := failure.response.conflict) is None:
             raise
     if found.by != command.by and sys.stdin.isatty():
         click.confirm(plain(f"{found.by} labelled it {found.gas}. Overrule that?"), abort=True)
-    return client.ask(device.id, replace(command, expect=found.gas)), found
+    return ask(replace(command, expect=found.gas)), found
 
 
 def _is_new(gas: str, device: Device) -> bool:
@@ -133,11 +192,13 @@ def _is_new(gas: str, device: Device) -> bool:
     return not any(same_gas(name, gas) for name in known)
 
 
-def _walk(client: Client, waiting: list[tuple[str, LabelRequest]], by: str | None) -> None:
+def _walk(
+    client: Client, kept: PendingLabels, waiting: list[tuple[str, LabelRequest]], by: str | None
+) -> None:
     def send(place: int, name: str, **fields: object) -> None:
         device, request = waiting[place]
         fields |= {"exposure_id": request.exposure_id, "by": by}
-        client.ask(device, make_command(name, fields))
+        _ask(client, kept, device, make_command(name, fields))
 
     click.echo(KEYS if waiting else "No open label requests.")
     place = 0

@@ -7,6 +7,7 @@ from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command,
 from edge.errors import RefusalError
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
+from edge.mqtt.pending import PendingLabels
 from edge.terminal import describe, duration, echo_json, local_time, table
 
 HEADER = (
@@ -46,6 +47,10 @@ def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
     else:
         rows = _details(*devices[0]) if device else [HEADER, *(_row(*found) for found in devices)]
         click.echo("\n".join(table(rows)))
+    if pending := len(PendingLabels(config.mqtt).all()):
+        click.echo(
+            f"Your labels not yet confirmed: {pending}; run `enose label --pending`", err=True
+        )
     if client.overflowed:
         raise RefusalError("the broker holds too much to list it all; ask for a device with --id")
 
@@ -89,6 +94,7 @@ def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
             "latest": latest
             and f"#{latest.exposure_id} {describe(latest)}, {local_time(latest.time)}",
             "next sample": status.announced_sample_id,
+            "rollout": status.rollout and status.rollout[:12],
             "gases": ", ".join(status.gases),
             "exposures": status.exposures,
             "labels": f"{status.labels} learned, {status.label_budget:g} left in the budget",

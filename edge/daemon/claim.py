@@ -91,8 +91,7 @@ class Claim:
 
     def _is_free(self, broker: Lookup, owner: Owner | None, stopping: threading.Event) -> bool:
         identity = self._identity
-        erased_now = owner is None and self._topic("owner") in broker.live
-        if erased_now or (owner and owner.released):
+        if owner and owner.released:
             return True
         if identity.was_refused(self._device):
             return False

@@ -156,6 +156,7 @@ class Daemon:
     def _answer(self, name: str, payload: bytes) -> None:
         response = self._handlers.handle(name, payload)
         if response.status == "ok":  # whoever hears `ok` finds the retained topics up to date
+            self._acquisition.sensing.polarity = self._model.taught.polarity
             self._uplink.flush()
             self._publish_status()
         self._uplink.send(f"response/{name}", response)

@@ -26,6 +26,7 @@ def status_of(
     faults = model.taught.abnormal(segmenter.faults) if segmenter else {}
     passed = pipeline.standards.passed
     measuring = segmenter.state if segmenter and source.link == "connected" else "idle"
+    info = ledger.model.info
     return Status(
         version=__version__,
         time=time,
@@ -55,6 +56,7 @@ def status_of(
         announced_sample_id=announced.sample_id if announced else None,
         latest=latest,
         problems=problems,
+        rollout=info.rollout.digest if info and info.rollout else None,
     )
 
 

@@ -11,10 +11,11 @@ import msgspec
 from calibration.signals import feature_sets
 from edge.device.labels import Author, ConflictError
 from edge.device.pipeline import Pipeline
+from edge.device.rollout import Rollout
 from edge.device.sensing import Sensing
 from edge.errors import REFUSALS, RefusalError
 from edge.protocol import commands
-from edge.protocol.commands import BURST, COMMANDS, MAX_BYTES, PER_SECOND
+from edge.protocol.commands import BURST, COMMANDS, MAX_BYTES, MAX_UPLOAD_BYTES, PER_SECOND
 from edge.protocol.messages import HistoryResponse, Response
 from edge.store.table import LAST_KEY
 
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 
 HISTORY_COST = 5  # a page of history counts as this many commands
 REFUSED_WHILE_FROZEN = commands.Label, commands.Withdraw, commands.Forget, commands.Merge
+
+
+class TooFastError(RefusalError):
+    """The command came beyond the rate limit."""
 
 
 class Echo(msgspec.Struct):
@@ -39,21 +44,27 @@ class Handlers:
         self._model, self._store = pipeline.model, pipeline.store
         self._modes = pipeline.store.ledger.modes
         self._allowance, self._allowed_at = float(BURST), time.monotonic()
+        self.rollout = Rollout(pipeline, self._service, self._reset)
 
     def handle(self, name: str, payload: bytes) -> Response:
         try:
             command = self._parse(name, payload)
             if isinstance(command, commands.History):
                 response: Response = self._history(command)
+            elif isinstance(command, commands.Upload):  # which writes nothing
+                self.rollout.upload(command)
+                response = Response(status="ok")
             else:
                 self._perform(command)
                 response = self._save()
         except ConflictError as refusal:
             response = Response(status="error", error=str(refusal), conflict=refusal.label)
         except REFUSALS as refusal:
-            response = Response(status="error", error=str(refusal)[:500])
+            response = Response(
+                status="error", error=str(refusal)[:500], retry=isinstance(refusal, TooFastError)
+            )
         with suppress(ValueError, RecursionError):
-            echo = msgspec.json.decode(payload[: 16 * MAX_BYTES], type=Echo)
+            echo = msgspec.json.decode(payload[:MAX_UPLOAD_BYTES], type=Echo)
             response.transaction = echo.transaction
             response.exposure_id = echo.exposure_id if type(echo.exposure_id) is int else None
         return response
@@ -63,14 +74,14 @@ class Handlers:
         self._allowance = min(BURST, self._allowance + (now - self._allowed_at) * PER_SECOND)
         self._allowed_at = now
         if self._allowance < 1:
-            raise RefusalError(f"over the limit of {PER_SECOND} requests a second; send it again")
+            raise TooFastError(f"over the limit of {PER_SECOND} requests a second; send it again")
         self._allowance -= HISTORY_COST if name == "history" else 1
         if name not in COMMANDS:
             raise RefusalError(
                 f"there is no request {name[:64]!r}; use one of {', '.join(COMMANDS)}"
             )
-        if len(payload) > MAX_BYTES:
-            raise RefusalError(f"the request has {len(payload)} bytes; the limit is {MAX_BYTES}")
+        if len(payload) > (limit := MAX_UPLOAD_BYTES if name == "upload" else MAX_BYTES):
+            raise RefusalError(f"the request has {len(payload)} bytes; the limit is {limit}")
         try:
             return msgspec.json.decode(payload or b"{}", type=COMMANDS[name])
         except ValueError as error:
@@ -103,6 +114,11 @@ class Handlers:
                 modes.frozen = isinstance(command, commands.Freeze)
             case commands.Service():
                 self._service()
+                self.rollout.note_new_sensors()
+            case commands.Install():
+                self.rollout.install_uploaded(command.digest, command.by)
+            case commands.Revert():
+                self.rollout.revert(command.digest, command.by)
             case commands.Rename():
                 model.rename(command.gas, command.to, command.by)
                 self._standards.rename(command.gas, command.to)

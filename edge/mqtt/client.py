@@ -91,13 +91,19 @@ class _Pending:
     taken: bool = False
     refusal: Refusal | None = None
     response: Response | None = None
+    patience: float | None = None
+    abandoned: bool = False  # the device went offline while it was given `patience`
 
     @property
     def over(self) -> bool:
-        return bool(self.response or self.refusal or (self.taken and not self.response_topic))
+        awaited = self.response_topic and not self.abandoned
+        return bool(self.response or self.refusal or (self.taken and not awaited))
 
     def hear(self, topic: str, payload: bytes) -> None:
-        if topic == self.response_topic:
+        if self.patience and self.response_topic and payload == b"offline":
+            device, _ = topics.split(self.response_topic)
+            self.abandoned |= topic == topics.topic(device, "availability")
+        elif topic == self.response_topic:
             with suppress(ValueError, RecursionError):
                 response = msgspec.json.decode(payload, type=self.kind)
                 if response.transaction == self.transaction:
@@ -132,7 +138,7 @@ class Client:
         filters = [topics.topic(level, leaf) for leaf in self._leaves]
         if "response/+" not in leaves and "response/history" not in leaves:
             filters.append(topics.topic(level, "response/history"))
-        filters += [topics.clash(level), *([] if device else [topics.INDEX])]
+        filters += [topics.clash(level), topics.INDEX]
         connection = Connection(settings, self, filters)
         self._connection, self.start, self.stop = connection, connection.start, connection.stop
 
@@ -186,8 +192,11 @@ class Client:
             return device
         raise self._no_device(name)
 
-    def ask(self, device: str, request: Command) -> Response:
-        """Send a request and return the device's `ok`, or raise a `ClientError`."""
+    def ask(self, device: str, request: Command, patience: float | None = None) -> Response:
+        """Send a command and return the device's `ok`, or raise a `ClientError`.
+
+        A slow one is given `patience` seconds, for as long as the device stays connected.
+        """
         if not self.connected_now:
             raise self._no_broker()
         online = self.device(device).online
@@ -196,7 +205,7 @@ class Client:
             raise OfflineError(f"{device} is offline, so nothing was sent; try when it is back")
         name, transaction = type(request).__name__.lower(), os.urandom(12).hex()
         payload = msgspec.json.encode(msgspec.structs.replace(request, transaction=transaction))
-        pending = _Pending(transaction)
+        pending = _Pending(transaction, patience=patience)
         if online:
             pending.response_topic = topics.topic(device, f"response/{name}")
             pending.kind = HistoryResponse if isinstance(request, History) else Response
@@ -205,23 +214,32 @@ class Client:
             raise HeldError(
                 f"{device} is offline, so the label is not learned yet; {self._holding(device)}"
             )
+        if pending.response is None and pending.abandoned:
+            raise NoResponseError(f"{device} went offline before it answered")
         if pending.response is None:
             raise NoResponseError(
-                f"no response from {device} in {self.timeout:g} s, though it may yet act; check "
-                f"its log, and that the ACL lets you read {pending.response_topic}"
+                f"no response from {device} in {patience or self.timeout:g} s, though it may yet "
+                f"act; check its log, and that the ACL lets you read {pending.response_topic}"
             )
         if pending.response.status != "ok":
             raise CommandFailedError(device, pending.response)
         return pending.response
 
-    def erase(self, device: str) -> None:
-        """Clear what the broker retains of a device that has stopped for good."""
+    def erase(self, device: str, keep_ids: bool = False) -> None:
+        """Clear what the broker retains of a device that has stopped for good.
+
+        `keep_ids` leaves a released claim, so that a later device of this name repeats no id.
+        """
         if not (self.connected_now and self._connection.round_trip(self.timeout)):
             raise self._no_broker()
         with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
             self._send(config_topic(device), b"", _Pending(), retain=True)
         held = self.devices().get(device, Device(device)).payloads
-        for leaf in dict.fromkeys([*held, "status", "availability", "heartbeat", "owner"]):
+        leaves = dict.fromkeys([*held, "status", "availability", "heartbeat", "owner"])
+        if keep_ids and "owner" in held:
+            self.release(device)
+            del leaves["owner"]
+        for leaf in leaves:
             self._send(topics.topic(device, leaf), b"", _Pending(), retain=True)
         if device in (index := self._fleet.index):
             others = Index([name for name in index if name != device])
@@ -250,7 +268,8 @@ class Client:
             self._pending.append(pending)
             try:
                 pending.message_id = self._connection.publish(topic, payload, retain=retain)
-                self._changed.wait_for(lambda: pending.over or not self.connected_now, self.timeout)
+                timeout = pending.patience or self.timeout
+                self._changed.wait_for(lambda: pending.over or not self.connected_now, timeout)
             finally:
                 self._pending.remove(pending)
         if refusal := pending.refusal:
@@ -299,15 +318,17 @@ class Client:
         with self._changed:
             self._changed.wait_for(lambda: not silent(), PROBE_SECONDS)
 
-    def _missing(self) -> set[tuple[str, str]]:
-        return set(self._fleet.missing(self._leaves)) - self._fetched
+    def _expected(self) -> set[tuple[str, str]]:
+        """With one device, its other topics are subscribed to by name already."""
+        listed = [] if self._device else self._fleet.index
+        return set(self._fleet.expected(listed, self._leaves))
 
     def _fetch_missing(self) -> bool:
         """Ask by name for retained messages that a wildcard did not bring, as on RabbitMQ."""
         with self._changed:
             self._fetch_due = False
-            if missing := self._missing():
-                self._fetched = set(self._fleet.missing(self._leaves))
+            if missing := (expected := self._expected()) - self._fetched:
+                self._fetched = expected
                 self._fetches += 1
                 self._connection.fetch([topics.topic(*each) for each in sorted(missing)])
             return bool(missing)
@@ -338,9 +359,9 @@ class Client:
     def received(self, topic: str, payload: bytes, retained: bool, ack: Callable[[], None]) -> None:
         with self._changed:
             self._refresh()
-            if not (update := self._fleet.apply(topic, payload, retained)):
-                for pending in self._pending:
-                    pending.hear(topic, payload)
+            update = self._fleet.apply(topic, payload, retained)
+            for pending in self._pending:
+                pending.hear(topic, payload)
             if not self._fetch_due and (topic == topics.INDEX or (retained and update)):
                 self._fetch_due = True
                 self._connection.after_round_trip(self._fetch_missing)

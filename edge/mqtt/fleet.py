@@ -139,16 +139,15 @@ class Fleet:
                 online = device.payloads.get("availability") == b"online" and not silent
                 self.devices[name] = replace(device, online=online, silent=silent, rival=rival)
 
-    def missing(self, leaves: Iterable[str]) -> Iterator[tuple[str, str]]:
-        """Each device and leaf that should have a retained message, and has not shown one."""
-        for name in dict.fromkeys([*self.index, *self.devices]):
-            device = self.devices.get(name, Device(name))
-            for leaf in leaves:
-                if leaf == "label_request/+" and device.status:
-                    unseen = set(device.status.open_requests) - device.asked.keys()
-                    yield from ((name, f"label_request/{number}") for number in sorted(unseen))
-                elif name in self.index and (leaf in RETAINED or leaf == "heartbeat"):
-                    yield name, leaf
+    def expected(self, listed: list[str], leaves: list[str]) -> Iterator[tuple[str, str]]:
+        """The retained topics of `listed` devices, and open requests that have not been seen."""
+        for name in listed:
+            yield from ((name, leaf) for leaf in leaves if leaf in (*RETAINED, "heartbeat"))
+            yield topics.CLASHES, name
+        for name, device in self.devices.items():
+            if "label_request/+" in leaves and device.status:
+                unseen = set(device.status.open_requests) - device.asked.keys()
+                yield from ((name, f"label_request/{number}") for number in unseen)
 
     def apply(self, topic: str, payload: bytes, retained: bool = False) -> Update | None:
         """Take in a message, and return it decoded, or None if it is not ours or not news."""

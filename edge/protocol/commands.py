@@ -13,12 +13,16 @@ from edge.errors import RefusalError
 MAX_BYTES = 4096
 PER_SECOND = 50
 BURST = 1000
+MAX_MODEL_BYTES = 16 << 20
+PART_BYTES = 45_000  # of a model in one `upload`, which alone may exceed MAX_BYTES
+MAX_UPLOAD_BYTES = 1 << 16
 
 ExposureId = Annotated[int, Meta(ge=0, le=2**53)]
 PRINTABLE = r"^(?!\s*$)(?![\s\S]*[\x00-\x1f\x7f-\x9f])"
 Name = Annotated[str, Meta(max_length=64, pattern=PRINTABLE)]
 Ppm = Annotated[float, Meta(gt=0, le=1e100)]
 Transaction = Annotated[str, Meta(max_length=128)] | int | None
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
 # The gas that the sender believes the exposure is labelled as. Left out, there is no check.
 Expectation = Name | UnsetType | None
 GAS_FIELDS = ("gas", "to", "into", "expect")
@@ -152,10 +156,36 @@ class Reset(Command):
     """Start again with no model, keeping a checkpoint."""
 
 
+class Upload(Command, kw_only=True):
+    """Send the next part of a model file."""
+
+    digest: Digest
+    offset: Annotated[int, Meta(ge=0, le=MAX_MODEL_BYTES)]
+    data: Annotated[bytes, Meta(min_length=1, max_length=PART_BYTES)]
+
+
+class Install(Command, kw_only=True):
+    """Take the uploaded model, keeping a checkpoint, and be unverified as after `service`."""
+
+    digest: Digest
+
+
+class Revert(Command, kw_only=True):
+    """Go back from this installed model to the one that it replaced."""
+
+    digest: Digest
+
+
 # The last level of the topic -> its payload.
 COMMANDS: dict[str, type[Command]] = {
     kind.__name__.lower(): kind for kind in Command.__subclasses__()
 }
+
+
+def digest_of(model: bytes) -> str:
+    import hashlib  # the other commands start sooner without it
+
+    return hashlib.sha256(model).hexdigest()
 
 
 def explain(error: Exception) -> str:

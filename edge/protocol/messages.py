@@ -128,6 +128,7 @@ class Status(Struct, kw_only=True):
     announced_sample_id: str | None
     latest: Classification | None
     problems: list[str]
+    rollout: str | None = None  # the digest of the rolled-out model that this one grew from
 
 
 class HistoryEntry(Struct):
@@ -147,6 +148,7 @@ class Response(Struct, kw_only=True):
     transaction: str | int | None = None
     conflict: LabelEvent | None = None  # the label in force, if `expect` named another
     unsaved: bool = False  # the error is only that the change has yet to reach the disk
+    retry: bool = False  # it was refused only for the rate limit
 
 
 class HistoryResponse(Response, kw_only=True):

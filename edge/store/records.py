@@ -90,6 +90,14 @@ class LabelRecord(Struct):
     request: LabelRequest | None = None  # that it answered, less the trace
 
 
+class RolloutRecord(Struct):
+    """Where a rolled-out model came from, and how to go back from it."""
+
+    digest: str
+    was_verified: bool  # the model before it
+    checkpoint: str | None = None  # of that model, unless it knew no gas
+
+
 class ModelInfo(Struct):
     """What a model is, apart from its examples."""
 
@@ -101,6 +109,7 @@ class ModelInfo(Struct):
     older_labels: dict[str, int] = {}  # by gas: labels too old to have a record
     # Format 1 kept only a summary of the calibration set's conditions.
     earlier_conditions: ConditionSummary = field(default_factory=ConditionSummary)
+    rollout: RolloutRecord | None = None
 
 
 class Cache(Struct):

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from edge.bench.embedded_broker import free_port
+from edge.mqtt import rollout
 from edge.mqtt.client import Client, ForbiddenError, NoBrokerError
 from edge.mqtt.settings import MqttSettings
 from edge.protocol import commands
+from edge.setup.models import read_model
 from edge.store.folder import viewing
 from tests.support import wait_for
 
@@ -59,6 +61,21 @@ def test_the_example_acl_separates_the_roles(logins, make_nose, mosquitto, tmp_p
             with Client(logins(user)) as client, pytest.raises(ForbiddenError):
                 client.ask("nose", request)
     assert PASSWORD not in nose.daemon.output + str([m.payload for m in nose.messages])
+
+
+def test_only_an_administrator_rolls_out(logins, make_nose, mosquitto, tmp_path):
+    nose = make_nose(mosquitto.url)
+    nose.start(
+        "--mqtt", logins("nose").url, env=os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path)}
+    )
+    model = read_model(nose.state)
+    for user, expected in [("reader", "old"), ("labeller", "old"), ("admin", "new")]:
+        with Client(logins(user)) as client:
+            outcome = rollout.send(client, "nose", model, user, wait=0)
+        assert outcome.model == expected
+        assert ("Not authorized" in outcome.detail) == (user != "admin")
+    with Client(logins("labeller")) as client:
+        assert rollout.undo(client, "nose", None, wait=0).model == "new"
 
 
 def test_the_example_acl_serves_home_assistant(logins, make_nose, mosquitto, tmp_path):

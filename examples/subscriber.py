@@ -1,96 +1,114 @@
-"""Print each gas that any nose identifies, once and in order, even across an outage.
+"""Print each gas that any nose identifies, once, even across an outage.
 
     python examples/subscriber.py [HOST [PORT]]
 
 The broker holds results while this program is away, but only so many. A jump in the exposure ids
-shows that some were lost, and the device's history has its last 20,000. Where this has got to is
-kept under ~/.local/state/enose. It needs only paho-mqtt; docs/mqtt.md describes the messages.
+shows that some may have been lost, and the device's history has its last 20,000. Progress is kept
+under ~/.local/state/enose. It needs only paho-mqtt; docs/mqtt.md describes the messages.
 """
 
 import json
 import os
 import sys
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from paho.mqtt import client as mqtt
 
+# An exposure can end after one with a higher id, so an id missing from history may yet come.
+OVERLAP = 100
+
+
+@dataclass
+class Progress:
+    """How far one device's results have been dealt with."""
+
+    complete_to: int  # every id up to this one
+    seen: list[int] = field(default_factory=list)  # and these above it
+    checked_to: int = 0  # history has been read up to this id
+    identity: str | None = None
+
+    def is_new(self, number):
+        return number > self.complete_to and number not in self.seen
+
+    def tidy(self):
+        seen = set(self.seen)
+        self.complete_to = max(self.complete_to, self.checked_to - OVERLAP)
+        while self.complete_to + 1 in seen:
+            self.complete_to += 1
+        self.seen = sorted(number for number in seen if number > self.complete_to)
+
+
 host = sys.argv[1] if len(sys.argv) > 1 else "localhost"
 port = int(sys.argv[2]) if len(sys.argv) > 2 else 1883
-state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "enose")
-state.mkdir(parents=True, exist_ok=True)
-progress = state / f"subscriber-{host}-{port}.json"
-
-PATIENCE = 6  # heartbeats, for a device to answer
-
-# By device: the last exposure id dealt with, and the identity in its heartbeat.
-done, identities = json.loads(progress.read_text()) if progress.exists() else ({}, {})
-waiting: dict[str, dict[int, dict]] = {}  # results that came after a gap
-# While a gap is being filled: its end, the `before` of the page awaited, and the tries so far.
-filling: dict[str, tuple[int, int, int]] = {}
+folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "enose")
+folder.mkdir(parents=True, exist_ok=True)
+path = folder / f"subscriber-{host}-{port}.json"
+saved = json.loads(path.read_text()) if path.exists() else {}
+devices = {device: Progress(**fields) for device, fields in saved.items()}
+# While a gap is being filled: its highest id, the page awaited, and the results so far.
+filling: dict[str, tuple[int, int, list[dict]]] = {}
 resumed = False  # whether the broker had kept our session
 
 
-def advance(device, complete_to):
-    """Print what is waiting, up to an id with nothing missing below it and on to the next gap."""
-    results = waiting.setdefault(device, {})
-    for number in sorted(results):
-        if number > complete_to + 1:
-            break
-        result, complete_to = results.pop(number), max(complete_to, number)
-        if result["outcome"] == "identified":
-            print(device, number, repr(result["gas"]), result["confidence"], flush=True)
-    done[device] = complete_to
-    progress.with_suffix(".new").write_text(json.dumps([done, identities]))
-    progress.with_suffix(".new").replace(progress)
-    if results and device not in filling:
-        ask(device, max(results), max(results))
+def show(device, results):
+    progress = devices[device]
+    for result in sorted(results, key=lambda result: result["exposure_id"]):
+        if progress.is_new(number := result["exposure_id"]):
+            progress.seen.append(number)
+            if result["outcome"] == "identified":
+                print(device, number, repr(result["gas"]), result["confidence"], flush=True)
+    progress.tidy()
+    path.with_suffix(".new").write_text(json.dumps({d: asdict(p) for d, p in devices.items()}))
+    path.with_suffix(".new").replace(path)
 
 
-def ask(device, top, before, tries=0):
-    filling[device] = top, before, tries + 1
+def ask(device, top, before, found):
+    filling[device] = top, before, found
     request = {"before": before, "transaction": f"example-subscriber-{before}"}
     client.publish(f"enose/{device}/request/history", json.dumps(request))
 
 
-def keep(device, result):
-    if result["exposure_id"] > done[device]:  # or it is a repeat
-        waiting.setdefault(device, {})[result["exposure_id"]] = result
+def check_up_to(device, top):
+    progress = devices[device]
+    unchecked = range(max(progress.complete_to, progress.checked_to) + 1, top + 1)
+    if device not in filling and any(map(progress.is_new, unchecked)):
+        ask(device, top, top + 1, [])
 
 
 def on_classification(device, result):
-    done.setdefault(device, result["exposure_id"] - 1)
-    keep(device, result)
-    advance(device, done[device])
+    devices.setdefault(device, Progress(result["exposure_id"] - 1))
+    show(device, [result])
+    check_up_to(device, result["exposure_id"])
 
 
 def on_heartbeat(device, heartbeat):
     """This shows results lost at the end, and is the moment to ask again if no answer came."""
     last, identity = heartbeat["last_exposure_id"], heartbeat["identity"]
-    if identities.get(device, identity) != identity and last < done.get(device, 0):
-        done[device] = 0  # another device, on a broker that could not tell it how far ids had got
-    identities[device] = identity
-    if device in filling and filling[device][2] > PATIENCE:
-        print(device, "does not answer history, so results may be missing", file=sys.stderr)
-        advance(device, filling.pop(device)[0] - 1)
-    elif device in filling:
+    if device not in devices and resumed:
+        return  # the broker may still hold results of its for us
+    progress = devices.setdefault(device, Progress(last))
+    if progress.identity not in (None, identity) and last < progress.complete_to:
+        progress = devices[device] = Progress(0)  # another device, whose ids started again
+    if progress.identity != identity:
+        progress.identity = identity
+        show(device, [])
+    if device in filling:
         ask(device, *filling[device])
-    elif device in done and last > done[device]:
-        ask(device, last + 1, last + 1)
-    elif device not in done and not resumed:
-        advance(device, last)
+    check_up_to(device, last)
 
 
 def on_history(device, page):
-    top, before, _ = filling.get(device, (0, None, 0))
+    top, before, found = filling.get(device, (0, None, []))
     if page["status"] != "ok" or page["transaction"] != f"example-subscriber-{before}":
         return
-    for entry in page["entries"]:
-        keep(device, entry["classification"])
-    if page["next_before"] and page["next_before"] > done[device] + 1:
-        ask(device, top, page["next_before"])
+    found += [entry["classification"] for entry in page["entries"]]
+    if (page["next_before"] or 0) > devices[device].complete_to + 1:
+        ask(device, top, page["next_before"], found)
     else:
         del filling[device]
-        advance(device, max(done[device], top - 1))
+        devices[device].checked_to = top
+        show(device, found)
 
 
 HANDLERS = {

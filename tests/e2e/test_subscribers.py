@@ -90,8 +90,8 @@ def test_the_example_fills_a_gap_from_history(mosquitto, make_nose, start, newer
     results += [nose.sniff() for _ in range(newer)]
     expected = [result["exposure_id"] for result in results if result["gas"]]
     assert len(expected) > 55
-    wait_for(lambda: expected[-1] in printed(second))
-    assert printed(first) + printed(second) == expected
+    wait_for(lambda: len(printed(first) + printed(second)) >= len(expected))
+    assert sorted(printed(first) + printed(second)) == expected
 
 
 def test_the_example_prints_each_gas_once_and_misses_none(mosquitto, start):
@@ -100,9 +100,10 @@ def test_the_example_prints_each_gas_once_and_misses_none(mosquitto, start):
     first.wait()
     with fleet.Devices(mosquitto.url) as devices:
         blank = fleet.result(2, outcome="no_response", gas=None)
-        for result in (fleet.result(1), fleet.result(1), blank, fleet.result(3, gas="acetone")):
+        one, three, four = fleet.result(1), fleet.result(3, gas="acetone"), fleet.result(4)
+        for result in (one, one, blank, four, four, three):
             devices.say("lab", "classification", result, retain=False)
     example = start()
     wait_for(lambda: "acetone" in example.output)
     printed = [line for line in example.output.splitlines() if line.startswith("lab")]
-    assert printed == ["lab 1 'ethanol' 0.97", "lab 3 'acetone' 0.97"]
+    assert printed == ["lab 1 'ethanol' 0.97", "lab 4 'ethanol' 0.97", "lab 3 'acetone' 0.97"]

@@ -16,7 +16,7 @@ test: .venv/dev.installed
 test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(PYTHON) .ci/lowest.py > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/pins.txt --editable '.[dev]'
+	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/pins.txt --editable .
 	OPENBLAS_NUM_THREADS=1 NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/pytest $(TESTS)
 
 lint: .venv/dev.installed

@@ -1,11 +1,13 @@
-"""Print pyproject.toml's lower bounds as exact pins, for `make test-lowest`."""
+"""Print pyproject.toml's requirements with their lower bounds as pins, for `make test-lowest`."""
 
 import tomllib
 from pathlib import Path
 
-if __name__ == "__main__":
-    project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
-    for group in (project["dependencies"], *project["optional-dependencies"].values()):
-        for requirement in group:
-            if ">=" in requirement:
-                print(requirement.partition(",")[0].replace(">=", "=="))
+# The package itself, and a peer that only the benchmarks use and that needs a newer NumPy.
+LEFT_OUT = ("enose-edge", "pyoselm")
+
+project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+for group in (project["dependencies"], *project["optional-dependencies"].values()):
+    for requirement in group:
+        if not requirement.startswith(LEFT_OUT):
+            print(requirement.partition(",")[0].replace(">=", "=="))

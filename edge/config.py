@@ -9,7 +9,7 @@ from calibration.learning.options import Options
 from calibration.signals.settings import SignalSettings
 from edge import config_file
 from edge.errors import RefusalError
-from edge.mqtt.settings import MqttSettings
+from edge.mqtt.settings import PORTS, MqttSettings
 from edge.protocol import topics
 from firmware_bridge.decoder import WireFormat
 
@@ -27,6 +27,31 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         topics.checked_id(self.id)
+        self.port_topic()
+
+    def port_topic(self) -> tuple[MqttSettings, str] | None:
+        """The broker and the topic, if the port is mqtt://HOST/TOPIC.
+
+        The login in [mqtt] goes only to the broker there, which a port with no HOST also means.
+        """
+        scheme, separator, rest = (self.port or "").partition("://")
+        if not separator or scheme.lower() not in PORTS:
+            return None
+        host, _, topic = rest.partition("/")
+        if "@" in host:
+            raise RefusalError("the port's URL may not hold a login; give it in [mqtt]")
+        topic = topic.removesuffix("/#").removesuffix("/")
+        wildcards = [level for level in topic.split("/") if "+" in level or "#" in level]
+        if not topic or not topic.isprintable() or wildcards not in ([], ["+"]):
+            raise RefusalError(
+                "the port must end in one board's topic, as in mqtt://HOST/tele/NAME/SENSOR for "
+                "Tasmota or mqtt://HOST/NAME for ESPHome"
+            )
+        if not host:
+            return self.mqtt, topic
+        broker = MqttSettings(url=f"{scheme.lower()}://{host}")
+        is_ours = broker.address == self.mqtt.address and self.mqtt.url.startswith(f"{scheme}:")
+        return (self.mqtt if is_ours else broker), topic
 
     def require_port(self) -> str:
         if not self.port:

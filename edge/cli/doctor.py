@@ -69,10 +69,10 @@ def command(
     ports = doctor.list_ports()
     usb = [found.path for found in ports if found.usb]
     board = broker = None
-    if port := given.port or (usb[0] if len(usb) == 1 else None):
-        board = doctor.check_board(
-            port, given.baud, given.wire, seconds, lambda text: click.echo(plain(text), err=True)
-        )
+    if given.port_topic():
+        board = doctor.check_topic(given, seconds, _say)
+    elif port := given.port or (usb[0] if len(usb) == 1 else None):
+        board = doctor.check_board(port, given.baud, given.wire, seconds, _say)
     if "url" in config_file.load(Written, config, mqtt).mqtt:
         broker = doctor.check_broker(given.mqtt)
     suggestion = doctor.suggest_config(given, board)
@@ -87,6 +87,10 @@ def command(
         click.echo("\nA config to start from, for `enose run --config FILE`:\n")
         click.echo("\n".join(map(plain, suggestion.splitlines())))
     sys.exit(0 if ok else 1)
+
+
+def _say(text: str) -> None:
+    click.echo(plain(text), err=True)
 
 
 def _ports(ports: list[PortInfo]) -> Iterator[str]:

@@ -24,7 +24,9 @@ PROMPTS = {
 
 @click.command("record")
 @click.argument("gas")
-@click.option("--port", metavar="PATH", help="The board's serial port. Stop the daemon first.")
+@click.option(
+    "--port", metavar="PATH", help="The board, as for `enose run`. Stop the daemon first."
+)
 @click.option("--baud", type=click.IntRange(min=1), help="Its speed.  [default: 115200]")
 @click.option("--config", type=click.Path(path_type=Path), help="A TOML file, as for `enose run`.")
 @click.option(
@@ -69,7 +71,7 @@ def command(
     recorder, state, saved = Recorder(sensing), "", 0
     with closing(open_source(settings)) as source, suppress(KeyboardInterrupt):
         folder = folder_for(out, gas)
-        for event in recorder.listen(source, settings.require_port()):
+        for event in recorder.listen(source, settings):
             if isinstance(event, Hello):
                 _say(f"The board has {len(event.channels)} channels at {event.rate_hz:g} Hz.")
             elif isinstance(event, Onset):

@@ -15,7 +15,11 @@ from edge.store.folder import owning
 
 
 @click.command("run")
-@click.option("--port", metavar="PATH", help="The serial port, best under /dev/serial/by-id/.")
+@click.option(
+    "--port",
+    metavar="PATH",
+    help="The serial port, best under /dev/serial/by-id/; socket://HOST:PORT; or mqtt://HOST/TOPIC.",
+)
 @click.option("--baud", type=click.IntRange(min=1), help="Its speed.  [default: 115200]")
 @click.option("--mqtt", metavar="URL", help="The broker.  [default: mqtt://localhost]")
 @click.option("--id", "device", metavar="NAME", help="The name in topics.  [default: nose]")

@@ -56,13 +56,17 @@ class Acquisition:
         quiet = max(QUIET_SECONDS, QUIET_SAMPLES / hello.rate_hz if hello else 0)
         if not self._open or now - self._samples_at < quiet:
             return
-        if now - self._heard_at < quiet:
+        is_published = self._config.port_topic() is not None
+        if now - self._heard_at < quiet and is_published and not self.latest.problem:
+            self.link, self.problem = "silent", "messages come, but too few with readings so far"
+        elif now - self._heard_at < quiet:
             self.link = "noise"
             cause = self.latest.problem or "check baud and [wire] with `enose doctor`"
             self.problem = f"the board sends nothing readable: {cause}"
         else:
             self.link, self.problem = "silent", "the board sends nothing"
-        if now - self._samples_at > quiet + self._reopen_after:
+        # Subscribing again resets no board, and would only lose a slow one's first readings.
+        if now - self._samples_at > quiet + self._reopen_after and not is_published:
             self._reopen_after = min(2 * self._reopen_after, REOPEN_SECONDS[1])
             self._samples_at = now - quiet
             self._reopening.set()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from edge.config import Config
+from edge.daemon.mqtt_link import MqttLink
 from firmware_bridge.decoder import Decoder, Heading
 from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Block, Hello
@@ -37,11 +38,18 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class SerialSource:
+def open_link(config: Config) -> SerialLink | MqttLink:
+    """The board's bytes, from a serial port, a TCP connection or MQTT topics."""
+    if published := config.port_topic():
+        return MqttLink(*published, [name for name in config.wire.sensors if isinstance(name, str)])
+    return SerialLink(config.require_port(), config.baud)
+
+
+class LinkSource:
     """A board's bytes, in whichever protocol it speaks."""
 
     def __init__(self, config: Config, known: Known) -> None:
-        self._link = SerialLink(config.require_port(), config.baud)
+        self._link = open_link(config)
         self._decoder = Decoder(config.wire, known.heading, known.channels)
 
     def read(self) -> Reading:
@@ -62,7 +70,7 @@ class SerialSource:
         self._link.close()
 
 
-# By URL scheme. Any other port is a serial one.
+# By URL scheme. Any other port goes to `open_link`.
 SOURCES: dict[str, Callable[[Config], Source]] = {}
 
 
@@ -70,4 +78,4 @@ def open_source(config: Config, known: Known | None = None) -> Source:
     scheme, separator, _ = config.require_port().partition("://")
     if separator and scheme.lower() in SOURCES:
         return SOURCES[scheme.lower()](config)
-    return SerialSource(config, known or Known())
+    return LinkSource(config, known or Known())

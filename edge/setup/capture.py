@@ -15,6 +15,7 @@ import numpy as np
 from calibration.gas_names import checked_name
 from calibration.signals.baseline import WINDOW_SECONDS
 from calibration.signals.exposure import Exposure
+from edge.config import Config
 from edge.daemon.sources import Source
 from edge.device.sensing import Event, Sensing
 from edge.errors import RefusalError
@@ -23,6 +24,7 @@ from firmware_bridge.samples import Block, Hello, Phase, join
 
 KEPT_SAMPLES = 16  # beyond the baseline's window, since an onset is noticed late
 TIMEOUT_SECONDS = 30.0
+PUBLISHED_TIMEOUT_SECONDS = 330.0  # Tasmota publishes every five minutes by default
 
 
 class Recorder:
@@ -32,9 +34,9 @@ class Recorder:
         self._sensing = sensing
         self._blocks: deque[Block] = deque()
 
-    def listen(self, source: Source, port: str) -> Iterator[Event]:
+    def listen(self, source: Source, config: Config) -> Iterator[Event]:
         """The board's events. An exposure can be `cut` until the next event is asked for."""
-        heard = time.monotonic()
+        heard, is_published = time.monotonic(), config.port_topic() is not None
         while True:
             reading, now = source.read(), time.monotonic()
             for event in self._sensing.feed(reading.items):
@@ -46,9 +48,12 @@ class Recorder:
                 yield event
             self._forget()
             hello = self._sensing.hello
-            if now - heard > max(TIMEOUT_SECONDS, 5 / hello.rate_hz if hello else 0):
+            limit = max(TIMEOUT_SECONDS, 5 / hello.rate_hz if hello else 0)
+            if is_published and not (hello or reading.problem):  # it takes a dozen to begin
+                heard, limit = now if reading.heard else heard, PUBLISHED_TIMEOUT_SECONDS
+            if now - heard > limit:
                 cause = reading.problem or "no readings came"
-                raise RefusalError(f"{port}: {cause}; check it with `enose doctor`")
+                raise RefusalError(f"{config.port}: {cause}; check it with `enose doctor`")
 
     def cut(self, exposure: Exposure) -> tuple[Hello, Block]:
         hello, block = self._sensing.hello, join(self._blocks)

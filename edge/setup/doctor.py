@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from msgspec import Struct, structs, to_builtins
 from serial.tools.list_ports import comports
 
 from edge.config import Config
+from edge.daemon.mqtt_link import MqttLink
+from edge.daemon.sources import open_link
 from edge.errors import REFUSALS
 from edge.mqtt.client import Client
 from edge.mqtt.settings import MqttSettings
@@ -99,7 +102,19 @@ def check_board(
     return boards[0]
 
 
-def _listen(link: SerialLink, board: Board, wire: WireFormat, seconds: float) -> Board:
+def check_topic(config: Config, seconds: float, report: Callable[[str], None]) -> Board:
+    """Listen to a board that publishes over MQTT, whose messages may be minutes apart."""
+    board = Board(config.require_port(), config.baud)
+    report(f"Listening to {board.port}...")
+    try:
+        with closing(open_link(config)) as link:
+            return _listen(link, board, config.wire, seconds)
+    except OSError as error:
+        return Board(board.port, board.baud, str(error))
+
+
+def _listen(link: SerialLink | MqttLink, board: Board, wire: WireFormat, seconds: float) -> Board:
+    is_published = isinstance(link, MqttLink)
     decoder, blocks, heard = Decoder(wire), list[Block](), b""
     start = time.monotonic()
     deadline = start + seconds
@@ -114,7 +129,8 @@ def _listen(link: SerialLink, board: Board, wire: WireFormat, seconds: float) ->
                 blocks.append(event)
         board.garbled = not board.hello and decoder.protocol == "text" and _is_garbled(heard)
         hopeless = board.garbled or (decoder.problem and not board.hello)
-        if now - start > (NOISE_SECONDS if hopeless else seconds if heard else SILENT_SECONDS):
+        patience = seconds if heard or is_published else SILENT_SECONDS
+        if now - start > (NOISE_SECONDS if hopeless else patience):
             break
     board.lost_frames, board.bad_bytes = decoder.lost_frames, decoder.bad_bytes
     if board.hello and blocks:
@@ -122,6 +138,12 @@ def _listen(link: SerialLink, board: Board, wire: WireFormat, seconds: float) ->
         board.protocol, board.valve_marks = decoder.protocol, block.phase is not None
         board.readings, board.wire = _readings(board.hello, block), decoder.pinned()
         board.ignored, board.notes = decoder.ignored, decoder.notes
+    elif is_published:
+        cause = "too few readings" if heard else "no new message"
+        board.problem = decoder.problem or (
+            f"{cause} came in {seconds:g} s; check the topic, and allow --seconds for a dozen "
+            "(Tasmota's TelePeriod, ESPHome's update_interval)"
+        )
     else:
         board.problem = decoder.problem or _explain(heard, board.garbled)
     return board

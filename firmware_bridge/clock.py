@@ -65,6 +65,11 @@ def _whole_seconds(clock: str, half: str, has_fraction: bool) -> float | None:
     return (moment - datetime(1900, 1, 1)).total_seconds()
 
 
+def is_time(cell: str) -> bool:
+    """Whether it is a time written as text."""
+    return time_of_day(cell) is not None or ("T" in cell and date_and_time(cell) is not None)
+
+
 def typical_step(column: Floats) -> float:
     with np.errstate(all="ignore"):
         steps = np.diff(column)
@@ -87,7 +92,7 @@ class Clock:
         self.read: Callable[[str], float | None] = numbers
         self._wrap = MILLIS_WRAP
         sample = cells[len(cells) // 2]
-        self.is_text = time_of_day(sample) is not None
+        self.is_text = is_time(sample)
         if self.is_text and date_and_time(sample) is not None:
             self.read, self._wrap = date_and_time, DAY
         elif self.is_text:

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from firmware_bridge.cells import MISSING, glued_prefix, number, usual_unit
-from firmware_bridge.clock import time_of_day, typical_step, unix_unit
+from firmware_bridge.clock import is_time, typical_step, unix_unit
 from firmware_bridge.errors import FormatError
-from firmware_bridge.names import ESCAPE, REASONS, USED, names_sensor, role, spaced
+from firmware_bridge.names import ESCAPE, REASONS, USED, names_sensor, positions, role, spaced
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
 
@@ -98,7 +98,7 @@ def choose(
             f"no column looks like a sensor{f' ({left[:200]})' if left else ''}; "
             "name them with `sensors` in [wire]"
         )
-    chosen.channels = tuple(
+    chosen.channels = chosen.channels or tuple(
         names[at].removeprefix(ESCAPE) or f"s{n}" for n, at in enumerate(chosen.sensors, 1)
     )
     return chosen
@@ -131,7 +131,7 @@ def numbers(cells: Sequence[str], name: str) -> Floats | None:
 
 def _text_role(name: str, cells: Sequence[str], named: str | None) -> str | None:
     """A sensor whose cells are all missing stays a sensor, so that its rows are refused."""
-    if time_of_day(cells[len(cells) // 2]) is not None:
+    if is_time(cells[len(cells) // 2]):
         return "time"
     is_missing = all(map(MISSING.fullmatch, cells))
     if named == "phase" or (is_missing and names_sensor(name)):
@@ -166,9 +166,9 @@ def _prefer_a_running_clock(
         del chosen.reasons[chosen.roles["time"]]
 
 
-def _leave_out(chosen: Columns, positions: Sequence[int], reason: str) -> None:
-    chosen.sensors = [at for at in chosen.sensors if at not in positions]
-    chosen.reasons |= dict.fromkeys(positions, reason)
+def _leave_out(chosen: Columns, some: Sequence[int], reason: str) -> None:
+    chosen.sensors = [at for at in chosen.sensors if at not in some]
+    chosen.reasons |= dict.fromkeys(some, reason)
 
 
 def _leave_out_flags(
@@ -226,14 +226,10 @@ def _find_climate(
 
 
 def _keep_expected(chosen: Columns, names: Sequence[str], expected: Sequence[str]) -> None:
-    folded = [name.removeprefix(ESCAPE).casefold() for name in names]
-    wanted = [name.casefold() for name in expected]
-    if wanted and all(folded.count(name) == 1 for name in wanted):
-        positions = [folded.index(name) for name in wanted]
-        if set(chosen.sensors) <= set(positions) and len(set(positions)) == len(positions):
-            chosen.sensors = positions
-            chosen.roles = {key: at for key, at in chosen.roles.items() if at not in positions}
-            chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in positions}
+    if (found := positions(names, expected)) and set(chosen.sensors) <= set(found):
+        chosen.sensors, chosen.channels = found, tuple(expected)
+        chosen.roles = {key: at for key, at in chosen.roles.items() if at not in found}
+        chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in found}
 
 
 def _counters(moving: dict[int, Floats]) -> set[int]:

@@ -7,6 +7,10 @@ class FormatError(ValueError):
     """A file, a board's output or the `[wire]` table cannot be read as it is."""
 
 
+class MixedRowsError(FormatError):
+    """Rows that were taken for one channel's turn out to be from several sensors or steps."""
+
+
 class LineError(FormatError):
     """One line of a file is at fault."""
 

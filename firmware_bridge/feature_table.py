@@ -81,6 +81,7 @@ def read_chunks(
         for at, role in sorted(roles.items())
     }
     names, chunk = tuple(first.names[place] for place in kept), first
+    names = tuple(features) if header.positions(features) else names
     while len(chunk):
         yield replace(chunk, names=names, features=chunk.features.take(kept, 1), ignored=ignored)
         chunk = parser.parse(path, islice(rows, size))

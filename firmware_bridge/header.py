@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from firmware_bridge.cells import KNOWN_UNIT, number
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
-from firmware_bridge.lines import Line
+from firmware_bridge.lines import Line, split_at
 from firmware_bridge.names import is_prose, role
 
 UNIT_CELL = re.compile(rf"[(\[]?(?:{KNOWN_UNIT}|units?|a\.?u\.?|:?-+:?|)[)\]]?")
@@ -111,10 +111,17 @@ class RowShape:
         if self.first.names and line.names != self.first.names:
             named = dict(zip(line.names, line.cells, strict=False))
             return [named.get(name, "") for name in self.names]
-        width = len(self.names)
+        width, line = len(self.names), self._split_again(line)
         if line.separator != self.first.separator or not line.width <= width <= len(line.cells):
             raise FormatError(f"expected {width} columns like the other rows, found {line.width}")
         return line.cells
+
+    def _split_again(self, line: Line) -> Line:
+        """A note in a row may hold a character that was taken for its separator."""
+        separator = self.first.separator
+        if line.separator == separator or separator not in ",;\t|" or separator not in line.text:
+            return line
+        return Line(separator, split_at(line.text, separator))
 
     def columns(self, rows: Sequence[Line]) -> list[tuple[str, ...]]:
         """The cells of each column."""
@@ -122,7 +129,7 @@ class RowShape:
 
     def resembles(self, line: Line) -> bool:
         """Whether a line that cannot be read is a damaged row, rather than a message."""
-        first = self.first
+        first, line = self.first, line if line.is_comment else self._split_again(line)
         if line.separator != first.separator or line.is_comment:
             return False
         if first.names:

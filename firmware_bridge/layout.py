@@ -55,8 +55,8 @@ class Layout:
         self._pivot: Pivot | None = None
         rows = [line for line in lines if line.is_row()]
         anchor = _anchor(rows)
-        gatherer = Gatherer(rows, anchor)
-        self._gatherer = gatherer if gatherer.is_needed else None
+        gatherer = Gatherer(rows, anchor, expected)
+        self._gatherer = gatherer if gatherer.is_needed and not _has_header(lines, anchor) else None
         if self._gatherer:
             self.ignored |= gatherer.ignored
             joined = _rehearse(gatherer, rows)
@@ -70,7 +70,7 @@ class Layout:
         self.start = next(row for row in rows if self._is_ours(row) and row is not self.header)
         shape, columns = self._shape, self._shape.columns(joined)
         if keys := find_keys(shape.names, columns, wire):
-            self._pivot = pivot = Pivot(shape, columns, keys, wire)
+            self._pivot = pivot = Pivot(shape, columns, keys, wire, expected)
             if pivot.is_grouped:
                 raise FormatError("its rows are grouped by sensor or step; sort them by time")
             self.ignored |= pivot.ignored
@@ -80,7 +80,7 @@ class Layout:
         self.table.refuses_restarts = not (is_file or self._gatherer or self._pivot)
         self.ignored |= self.table.ignored
         self.notes += self.table.columns.notes + (self._pivot.columns.notes if self._pivot else [])
-        self._keys = keys
+        self.keys = keys
         self.rows = joined  # a row for each sample in `lines`
         is_plain = (
             self._pivot.is_plain if self._pivot else all(map(names_sensor, self.hello.channels))
@@ -209,7 +209,7 @@ class Layout:
             self._wire,
             rate_hz=self.hello.rate_hz,
             sensors=tuple(keys[at] for at in columns.sensors),
-            channel_by=tuple(keys[at] for at in self._keys),
+            channel_by=tuple(keys[at] for at in self.keys),
             time_units=next(units, None),
             **{role: keys[at] for role, at in columns.roles.items()},
         )
@@ -230,6 +230,11 @@ def _anchor(rows: Sequence[Line]) -> Line:
     shape = max(common, key=lambda row: (row.numbers(), counts[row.shape], row.width)).shape
     alike = [row for row in rows if row.shape == shape]
     return max(alike[1:4] or alike, key=Line.numbers)
+
+
+def _has_header(lines: Sequence[Line], anchor: Line) -> bool:
+    """If so, the rows under it are whole samples, whatever comes between them."""
+    return any(not line.is_row() and fits(line, anchor) for line in lines if line.width > 2)
 
 
 def _is_array(row: Line) -> bool:

@@ -20,13 +20,17 @@ NAMED = "named"  # in place of a separator, for lines that name their own cells
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
-STAMP = re.compile(rf"\[({TIME})\] *|({TIME}) *-?>(?: |$)|({TIME}):? (?=[^\W\d][\w ]*[:=]|{{)")
+AFTER_BARE_STAMP = r"[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
+STAMP = re.compile(rf"\[({TIME})\] *|({TIME}) *-?>(?: |$)|({TIME}):? (?={AFTER_BARE_STAMP})")
 ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
 ESPHOME_STATE = re.compile(r": '(.+)'(?:: Sending state| >>) (.+?)(?: +with \d+ decimals.*)?$")
 FRAME = re.compile(r"^[<($*@!>]+ ?(?=[-+\w])|(?<=\d)(?:[>)]|\*[\dA-F]{2})$")
 # A sign and a value, or a list of them. The colons inside a time are not signs.
-VALUE = r'"[^"]*"|\d\d?:\d\d:\d\d\S*?(?=[\s,;|]|$)|[^\s,;|:=]+'
-SIGN = re.compile(rf"[:=]\s*((?:{VALUE})(?:[,;] ?[-+]?[\d.]+(?:e[-+]?\d+)?(?=[\s,;|]|$))*)(?![:=])")
+VALUE = r'"[^"]*"|\d\d?:\d\d:\d\d\S*?(?=[\s,;|]|$)|[^\s,;|:=]++'
+MORE_VALUES = r"(?:(?:[,;] ?| +)[-+]?[\d.]+(?:e[-+]?\d+)?)*"
+SIGN = re.compile(rf"[:=]\s*((?:{VALUE}){MORE_VALUES})(?![^\s,;|}}])")
+LIST = re.compile(r"[-+\d.e]+[,; ]+[-+\d.]")
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+\D*")
 BETWEEN = re.compile(r"[,;|\t]|→|-?>|\]| - |: ")
 NAME = re.compile(r"[^\W\d].{0,63}")
 TAG = re.compile(r"([^\W\d][\w .-]{0,31}?) ?(?:[:=]|→|-?>) *(?=[-+]?\.?\d[^:]*$)")
@@ -53,6 +57,7 @@ class Line(msgspec.Struct):
     phase: Phase = Phase.BASELINE  # by the marker lines above it
     number: int = 0  # in its file, from 1
     is_comment: bool = False
+    text: str = ""  # as it came, less any stamp
 
     @property
     def width(self) -> int:
@@ -69,9 +74,7 @@ class Line(msgspec.Struct):
     @property
     def excerpt(self) -> str:
         """Enough of it to find it by, for a message."""
-        pairs = (f"{name}:{cell}" for name, cell in zip(self.names, self.cells, strict=False))
-        text = " ".join(pairs) if self.names else self.separator.join(self.cells)
-        return repr(text[:40])
+        return repr(self.text[:40])
 
     def numbers(self) -> int:
         return sum(number(cell) is not None for cell in self.cells)
@@ -89,10 +92,9 @@ def _is_date_or_time(cell: str) -> bool:
 
 def split(text: str) -> Line:
     text = (COLOUR.sub("", text) if "\x1b" in text else text).strip(" \r\n")
-    if not (stamp := STAMP.match(text)):
-        return _split(text)
-    line = _split(text[stamp.end() :])
-    line.stamp = stamp[1] or stamp[2] or stamp[3]
+    stamp = STAMP.match(text)
+    line = _split(text := text[stamp.end() :] if stamp else text)
+    line.text, line.stamp = text, (stamp[1] or stamp[2] or stamp[3]) if stamp else ""
     return line
 
 
@@ -166,6 +168,7 @@ def _split_pairs(text: str) -> Line | None:
             if not before and rest and UNIT.fullmatch(unit):
                 before, name = [unit], rest.strip()
             _add_unit(pairs[-1], before[0] if before else "")
+        name = name.strip("'") if name.endswith("'") else name  # as Python prints a dict
         if not NAME.fullmatch(name):
             return None
         pairs.append([name, sign[1].strip('"}')])
@@ -176,9 +179,11 @@ def _split_pairs(text: str) -> Line | None:
     _add_unit(pairs[-1], rest[0].strip())
     is_alone = sum(not name.startswith("column") for name, _ in pairs) == 1
     if is_alone and (len(pairs) > 1 or any(map(number, map(str.strip, rest)))):
-        return None  # a row with a note in it, or a tag before its cells
-    if is_alone and re.search("[,;]", pairs[0][1]) and not _is_decimal(*pairs[0]):
-        return None
+        return None  # a row with a note in it
+    if is_alone and LIST.match(value := pairs[0][1]):
+        is_reading = role(pairs[0][0]) or not value[-1].isdigit()  # as in "Temp: 21,5"
+        if not (is_reading and DECIMAL_COMMA.fullmatch(value)):
+            return None  # a tag before its cells
     names, cells = zip(*_flatten(pairs), strict=True)
     if all(number(cell) is None for cell in cells) and len(cells) < len(BETWEEN.split(text)) - 1:
         return None  # a header with a colon in one of its names
@@ -190,14 +195,12 @@ def _add_unit(pair: list[str], unit: str) -> None:
         pair[1] += f" {unit}"
 
 
-def _is_decimal(name: str, value: str) -> bool:
-    """Whether a lone `name: 21,5` is one reading rather than a tag and two."""
-    return number(value) is not None and bool(role(name) or not value[-1].isdigit())
-
-
 def _flatten(pairs: list[list[str]]) -> Iterator[tuple[str, str]]:
+    """A list of values, as in mq:512,498,630, has the names mq1, mq2 and mq3."""
+    has_points = any("." in value for _, value in pairs)
     for name, value in pairs:
-        if number(value) is None and len(items := re.split("[,;] ?", value)) > 1:
+        if LIST.match(value) and (has_points or not DECIMAL_COMMA.fullmatch(value)):
+            items = re.split(r"(?:[,;] ?| +)(?=[-+\d.])", value)
             yield from ((f"{name}{n}", item) for n, item in enumerate(items, 1))
         else:
             yield name, value

@@ -11,9 +11,10 @@ from itertools import pairwise
 from firmware_bridge.cells import split_unit
 from firmware_bridge.cycle import Cycle, Sample, order_of
 from firmware_bridge.lines import NAMED, Line, Shape
-from firmware_bridge.names import ESCAPE, REASONS, names_sensor, role
+from firmware_bridge.names import ESCAPE, REASONS, names_sensor, role, words
 
 Kind = tuple[Shape, str]  # the second is the tag or title, where it is needed
+COUNTED = {"sample", "reading", "measurement", "frame", "packet", "row", "cycle", "loop"}
 MAX_LABELS = 64  # more tags than this are a count, not the names of banks
 
 
@@ -27,10 +28,16 @@ def sensors_in(line: Line) -> set[str]:
     return {name for name, found in roles_in(line).items() if found is None}
 
 
+def _tag(line: Line) -> str:
+    """A word in the first cell does for a tag, as in `A,512,498`."""
+    is_word = not line.names and line.cells[0].isidentifier() and line.separator != " "
+    return line.tag or (line.cells[0] if is_word else "")
+
+
 class Gatherer:
     """Made from the first rows, and the `anchor`: one of the commonest that hold sensors."""
 
-    def __init__(self, rows: Sequence[Line], anchor: Line) -> None:
+    def __init__(self, rows: Sequence[Line], anchor: Line, expected: Sequence[str]) -> None:
         self.ignored: dict[str, str] = {}
         self.sure = True
         self._labelled_by: dict[Shape, str] = {}
@@ -41,7 +48,7 @@ class Gatherer:
         self._find_labels(rows)
         paced = self._choose(rows, anchor)
         seen = [kind for row in rows if (kind := self._kind(row)) in paced]
-        order = order_of(seen, self._start(rows, paced))
+        order = order_of(seen, self._start(rows, paced, expected))
         self._examples = {kind: self._examples[kind] for kind in (order or paced)} | self._examples
         self._cycle = Cycle(seen, order)
         self._names = self._name_columns()
@@ -59,6 +66,8 @@ class Gatherer:
             for field in ("tag", "section"):
                 labels = [getattr(line, field) for line in lines]
                 counts = Counter(labels)
+                if words(labels[-1]) & COUNTED:
+                    continue
                 changes = sum(one != other for one, other in pairwise(labels))
                 if changes < max(2, 0.8 * (len(labels) - 1)) or len(counts) > MAX_LABELS:
                     continue
@@ -101,18 +110,30 @@ class Gatherer:
 
     def _is_other_part(self, line: Line, anchor: Line) -> bool:
         """Whether it adds to the anchor's sample, rather than being another form of that line."""
-        if self._kind(line)[1] or line.tag != anchor.tag:
-            return bool(line.names or line.tag or self._kind(line)[1])
+        if self._kind(line)[1] or _tag(line) != _tag(anchor):
+            return bool(line.names or _tag(line) or self._kind(line)[1])
         return bool(line.names) and sensors_in(line) != sensors_in(anchor)
 
-    def _start(self, rows: Sequence[Line], paced: list[Kind]) -> Kind:
-        """The kind that begins a sample: the one with the time, or under a title, or the first."""
+    def _start(self, rows: Sequence[Line], paced: list[Kind], expected: Sequence[str]) -> Kind:
+        """The kind that begins a sample, since reading may have begun in the middle of one.
+
+        That is the one under a title, or with the time, or with a model's first channel.
+        """
         timed = [kind for kind in paced if "time" in roles_in(self._examples[kind]).values()]
         gaps = Counter(
             self._kind(two) for one, two in pairwise(rows) if two.number > one.number + 1
         )
         titled = [kind for kind in paced if gaps[kind] > 1]
-        return (titled if len(titled) == 1 else timed if len(timed) == 1 else paced)[0]
+        known = [
+            kind
+            for kind in paced
+            for name in self._examples[kind].names or ["]"]
+            if expected and expected[0].endswith(name) and self._label(kind) in expected[0]
+        ]
+        return next((some[0] for some in (titled, timed, known) if len(some) == 1), paced[0])
+
+    def _label(self, kind: Kind) -> str:
+        return (kind[1] or _tag(self._examples[kind])).strip(" :=-*[]")
 
     def _name_columns(self) -> tuple[str, ...]:
         """Where two kinds use one name for a sensor, each sensor is named with its line's tag."""
@@ -120,7 +141,7 @@ class Gatherer:
         collide = len(set(sensors)) < len(sensors)
         names: list[str] = []
         for place, (kind, line) in enumerate(self._examples.items(), 1):
-            label = (kind[1] or line.tag).strip(" :=-*[]") or f"bank {place}"
+            label = self._label(kind) or f"bank {place}"
             if not line.names:
                 names += [f"{label}[{n}]" for n in range(1, line.width + 1)]
             for name, found in roles_in(line).items():

@@ -101,6 +101,16 @@ def spaced(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", name.casefold()))
 
 
+def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where the wanted names are, whatever their case and punctuation. Empty unless all are."""
+    for fold in (str.casefold, lambda name: spaced(name).replace(" ", "")):
+        folded = [fold(name.removeprefix(ESCAPE)) for name in names]
+        keys = [fold(name.removeprefix(ESCAPE)) for name in wanted]
+        if len(set(keys)) == len(keys) and all(key and folded.count(key) == 1 for key in keys):
+            return [folded.index(key) for key in keys]
+    return []
+
+
 @lru_cache(maxsize=1024)
 def role(name: str, unit: str = "") -> str | None:
     """`unit` is the one in the column's cells."""

@@ -89,34 +89,43 @@ def _repeats(values: np.ndarray, period: int) -> bool:
 
 
 def may_be_keyed(names: Sequence[str], columns: Cells) -> bool:
-    """Whether more rows might show a key: a column counts up from 0 or 1, and readings jump."""
-    numeric = [values for cells in columns if (values := numbers(cells, "")) is not None]
-    counts = any(
-        not names_sensor(name) or spaced(name) in LIKELY_KEYS
-        for name, cells in zip(names, columns, strict=True)
-        if {"1", "2"} <= set(cells) and all(cell.isdigit() and len(cell) < 3 for cell in cells)
-    )
+    """Whether more rows might show a key: a column has words or small counts, and readings jump."""
+    keys, readings = False, []
+    for name, cells in zip(names, columns, strict=True):
+        is_index = {"1", "2"} <= set(cells) and all(len(cell) < 3 for cell in cells)
+        if is_index or (values := numbers(cells, "label")) is None:
+            is_free = not (role(name) in USED or names_sensor(name)) or spaced(name) in LIKELY_KEYS
+            keys = keys or (is_free and 2 * len(turns(cells)) > len(cells))
+        elif len(values) > 2:
+            readings.append(values)
     with np.errstate(all="ignore"):
-        return counts and any(
-            np.median(abs(np.diff(values))) > max(0.1 * np.median(abs(values)), 1)
+        return keys and any(
+            np.median(abs(np.diff(values))) > 0.1 * np.median(abs(values))
             and (np.diff(values) < 0).any()
-            for values in numeric
+            for values in readings
         )
 
 
 class Pivot:
     def __init__(
-        self, shape: RowShape, columns: Cells, keys: Sequence[int], wire: WireFormat
+        self,
+        shape: RowShape,
+        columns: Cells,
+        keys: Sequence[int],
+        wire: WireFormat,
+        expected: Sequence[str],
     ) -> None:
         self._shape, self._keys = shape, keys
         names, seen = shape.names, _keys(columns, keys)
         counts = Counter(turns(seen))
         self.sure = min(counts.values()) > 1
         self.is_grouped = max(counts.values()) == 1 and len(seen) >= 4 * len(counts) > 4
-        is_numbered = all(cell.isdigit() for key in seen for cell in key)
         order = list(dict.fromkeys(seen))
-        if is_numbered:
-            order.sort(key=lambda key: [(len(cell), cell) for cell in key])
+        if all(number(cell) is not None for key in order for cell in key):
+            order.sort(key=lambda key: [number(cell) or 0 for cell in key])
+        elif expected and (expected[0],) in order:  # reading may have begun in mid-sample
+            start = order.index((expected[0],))
+            order = order[start:] + order[:start]
         self._order: dict[Hashable, None] = dict.fromkeys(order)
         # Each chip of a board with several keeps its own time, so their steps have no fixed order.
         self._cycle = Cycle(seen, order_of(seen, order[0]) if len(keys) == 1 else None)
@@ -141,7 +150,7 @@ class Pivot:
             name = self._shape.names[at]
             is_step = STEP_KEY.fullmatch(spaced(name)) or words(name) & {"step", "heater"}
             noun = "step" if is_step or (parts and not name) else "sensor"
-            parts.append(cell if number(cell) is None else f"{noun} {cell}")
+            parts.append(cell if number(cell) is None else f"{noun} {number(cell):.12g}")
         label = " ".join(parts)
         if len(self.columns.sensors) > 1:
             return [f"{ESCAPE}{label} {name}" for name in self.columns.channels]

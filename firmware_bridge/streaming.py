@@ -55,6 +55,8 @@ class Recording:
         source = (line for piece in self._text() for line in _scan(piece, scanner))
         for size in TRIES:
             lines += islice(source, size - len(lines))
+            if not lines:
+                raise FormatError("it has no rows, nor a header")
             is_last = len(lines) < size or size == TRIES[-1]
             try:
                 layout = Layout(lines, scanner.wire, is_file=True, expected=self._channels)

@@ -15,7 +15,7 @@ from firmware_bridge import bulk
 from firmware_bridge.cells import MISSING, NumberReader, number, phase_number, readers
 from firmware_bridge.clock import MAX_TICKS, Clock
 from firmware_bridge.columns import choose, title
-from firmware_bridge.errors import NOT_UTF_8, FormatError
+from firmware_bridge.errors import NOT_UTF_8, FormatError, MixedRowsError
 from firmware_bridge.header import RowShape
 from firmware_bridge.lines import Line
 from firmware_bridge.names import is_fahrenheit, role
@@ -113,7 +113,7 @@ class Table:
                 record[place] = self._read(cells, at, self._readers[at])
         for at, key in self._keys.items():
             if cells[at] != key:
-                raise FormatError(
+                raise MixedRowsError(
                     f"{title(self._shape.names, at)} changes from {key!r} to {cells[at][:40]!r}, "
                     "but a row for each sensor or step must come by turns, in order of time"
                 )

@@ -13,16 +13,18 @@ from itertools import chain, groupby, islice
 import numpy as np
 
 from firmware_bridge.cells import MISSING, NumberReader, number, usual_unit
-from firmware_bridge.clock import Clock, time_of_day
+from firmware_bridge.clock import Clock, is_time
 from firmware_bridge.columns import EMPTY, TEXT, numbers
 from firmware_bridge.files import Text
 from firmware_bridge.header import is_units
 from firmware_bridge.lines import Line, split_at
-from firmware_bridge.names import ESCAPE, REASONS, feature_role, names_sensor, spaced
+from firmware_bridge.names import REASONS, feature_role, names_sensor, positions, spaced
 from firmware_bridge.settings import Column, WireFormat
 
 TITLE_LINES = 60
 FIRST_ROWS = 400  # from which the columns are worked out
+LABEL_ROWS = 50_000  # in which a second label is looked for
+NOISE = 0.005  # of a reading
 SERIES_ROWS = 20  # a recording has at least this many rows of one label in a run
 SERIES_SECONDS = 30.0  # exposures are further apart than this, and a recording's rows closer
 GAS = re.compile(
@@ -42,6 +44,7 @@ class TableHeader:
     """`names` is empty if no line can be the header. `rows` gives every row, once."""
 
     def __init__(self, text: Text) -> None:
+        self._text = text
         lines = (line for piece in text() for line in piece.lines())
         top = list(islice(lines, TITLE_LINES))
         header = _find_header([_split(*line) for line in top])
@@ -76,14 +79,13 @@ class TableHeader:
 
     def positions(self, wanted: Sequence[Column]) -> list[int]:
         """Of the columns with these names, or none unless all are there."""
-        folded = [name.removeprefix(ESCAPE).casefold() for name in self.names]
-        names = [str(name).removeprefix(ESCAPE).casefold() for name in wanted]
-        return [*map(folded.index, names)] if all(folded.count(n) == 1 for n in names) else []
+        return positions(self.names, [*map(str, wanted)])
 
     @cached_property
     def gas(self) -> list[int]:
         """The columns that may name the gas. One of readings that is called `gas` does not."""
         named = [at for at, name in enumerate(self.names) if GAS.fullmatch(spaced(name))]
+        named = [at for at in named if "DATA" not in self.columns[at]]  # PLX-DAQ's LABEL line
         worded = [at for at in named if numbers(self.columns[at], "label") is None]
         coded = [
             at
@@ -119,7 +121,7 @@ class TableHeader:
             return "label"
         if numbers(cells, name) is not None:
             return role
-        if time_of_day(cells[0]) is not None:
+        if is_time(cells[0]):
             return "time"
         if names_sensor(name) and all(map(MISSING.fullmatch, cells)):
             return None  # so that its rows are refused
@@ -143,7 +145,27 @@ class TableHeader:
             return True
         if len(runs) > 1:
             return is_long and self._is_timed() and self._is_smooth(runs)
-        return self._is_timed() or (is_long and self._is_smooth(runs))
+        if self._is_timed():
+            return True
+        return is_long and (self._is_smooth(runs) or self._is_steady()) and self._has_one_label()
+
+    def _has_one_label(self) -> bool:
+        """Past the first rows too, since a long table may be sorted by gas."""
+        if not self.gas or len(self._first) < FIRST_ROWS:
+            return True
+        at, label = self.gas[0], self.columns[self.gas[0]][0]
+        rows = islice(TableHeader(self._text).rows(), LABEL_ROWS)
+        return all(cells[at] in (label, "") for _, cells in rows)
+
+    def _is_steady(self) -> bool:
+        """Whether its rows differ by no more than noise."""
+        columns = (numbers(self.columns[at], "") for at in self.features)
+        with np.errstate(all="ignore"):
+            return all(
+                np.median(abs(np.diff(values))) <= NOISE * np.median(abs(values))
+                for values in columns
+                if values is not None
+            )
 
     def _is_timed(self) -> bool:
         for name, cells in zip(self.names, self.columns, strict=True):

@@ -13,7 +13,7 @@ import numpy as np
 
 from firmware_bridge.bulk import COMPILED_CHARACTERS
 from firmware_bridge.clock import rounded
-from firmware_bridge.errors import FormatError
+from firmware_bridge.errors import FormatError, MixedRowsError
 from firmware_bridge.header import Heading, fits
 from firmware_bridge.layout import Layout, NoRowsError
 from firmware_bridge.lines import MAX_LINE, Line, Shape, split
@@ -24,6 +24,7 @@ from firmware_bridge.settings import WireFormat
 # A layout is tried when a shape has come this often. Eight sensors of ten steps need the most.
 TRIES = (12, 18, 24, 36, 48, 72, 96, 144, 216, 324, 486, 729)
 PATIENT_ROWS = 48  # after this many, a doubt about a column no longer holds the rows back
+LONGEST_STEP = 324  # rows for which a heater is expected to hold one step, at most
 MAX_WAITING = 1024
 HEADERS_KEPT = 8
 MEASURE_SECONDS = 2.0
@@ -48,6 +49,7 @@ class TextDecoder:
         self._scanner = Scanner(wire)
         self._rest = b""  # a line without its end
         self._at_start = True  # the port may have been opened in the middle of a line
+        self._expects_keys = False  # its rows have turned out to be from several sensors or steps
         self._lines = 0
         self._waiting: list[Waiting] = []
         self._shapes: Counter[Shape] = Counter()  # of the waiting rows
@@ -106,6 +108,10 @@ class TextDecoder:
         try:
             if layout.add(line):
                 return True
+        except MixedRowsError:
+            self._emit()
+            self.layout, self._expects_keys = None, True
+            return False
         except FormatError as error:
             if line.is_row():
                 layout.skip()
@@ -162,8 +168,11 @@ class TextDecoder:
         except FormatError as error:
             self.problem = str(error)
             return
-        is_patient = self._shapes[layout.first.shape] >= PATIENT_ROWS
-        if not (layout.sure or (layout.is_usable and (is_patient or is_due))):
+        rows = self._shapes[layout.first.shape]
+        if self._expects_keys and not layout.keys and rows < LONGEST_STEP:
+            return
+        is_patient = rows >= PATIENT_ROWS
+        if not (layout.sure or (layout.is_usable and is_patient)):
             return
         if layout.table.rate_hz is None:
             arrivals = {item.line.number: item.arrived for item in self._waiting}
@@ -178,6 +187,7 @@ class TextDecoder:
         self._emit()
         self._events.append(layout.hello)
         self.layout, self._last_time, self.problem = layout, None, None
+        self._expects_keys = False
         self.heading = layout.heading or self.heading
         self._channels = self._channels or layout.hello.channels
         for item in self._waiting:

@@ -37,11 +37,11 @@ def rows_of(table: FeatureTable) -> Rows:
             letters = re.sub(r"[\s.,;:!]+$", "", gas_key(unicodedata.normalize("NFKC", name)))
             names[cell] = first = spellings.setdefault(letters, name)
             if gas_key(first) != gas_key(name):
-                raise InputError(f"{name!r} may be a misspelling of {first!r}")
+                raise InputError(
+                    f"{name!r} and {first!r}, above it, look like one gas spelled in two ways"
+                )
         except InputError as error:
-            raise InputError(
-                f"{table.path}, line {line}: {error}; mend or remove that row"
-            ) from None
+            raise InputError(f"{table.path}, line {line}: {error}; mend the table") from None
     gases = [names[cell] for cell in table.gases] or [""] * len(table)
     columns = tuple(name.casefold() for name in table.names)
     return Rows(table.features, np.array(gases), table.ppm, columns)

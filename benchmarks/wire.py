@@ -3,18 +3,22 @@
 Another process writes bytes that were encoded beforehand, as fast as they are taken. The figure is
 the wall-clock time for each sample, from the first byte to the last exposure's features. The peer
 reads the same text, of fewer exposures, and must get the same features.
+
+A recording of the same lines is also read from a file, beside pandas' `read_csv`.
 """
 
 import os
 import subprocess
 import tempfile
 import time
+import timeit
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import serial
 
 from benchmarks.timing import Row
@@ -26,6 +30,7 @@ from edge.device.sensing import Sensing
 from firmware_bridge.decoder import Decoder
 from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.link import SerialLink
+from firmware_bridge.reader import open_recording
 from firmware_bridge.recording import encode_heading, encode_lines
 from firmware_bridge.samples import Floats, Phase, join
 from firmware_bridge.settings import WireFormat
@@ -95,6 +100,23 @@ def numpy_features(rows: Floats) -> Floats:
     return np.vstack([peak - baseline, peak / baseline, rises, decays]).T.ravel()
 
 
+def reading_a_file(lines: bytes, samples: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "recording.csv").write_bytes(lines)
+
+        def streamed() -> float:
+            blocks = (block for run in open_recording(path).runs() for block in run)
+            return float(sum(block.values[:, -1].sum() for block in blocks))
+
+        def whole() -> float:
+            return float(pd.read_csv(path, skiprows=1).iloc[:, -1].sum())
+
+        np.testing.assert_allclose(streamed(), whole())
+        seconds = [min(timeit.repeat(read, number=1, repeat=ROUNDS)) for read in (streamed, whole)]
+    what = "a 16-channel sample from a recording"
+    return Row(what, "pandas read_csv", seconds[0] / samples, seconds[1] / samples, must=0.8, aim=1)
+
+
 def measure() -> list[Row]:
     _, lines, samples = streams(PEER_EXPOSURES)
     peer_seconds, expected = min((peer(lines, samples) for _ in range(ROUNDS)), key=lambda r: r[0])
@@ -106,4 +128,4 @@ def measure() -> list[Row]:
         np.testing.assert_allclose(features, expected, rtol=0.05)
         what = f"a 16-channel sample from pseudo-terminal to features, {name}"
         rows.append(Row(what, "readline() and NumPy", seconds / samples, theirs, must=50, aim=200))
-    return rows
+    return [*rows, reading_a_file(lines, samples)]

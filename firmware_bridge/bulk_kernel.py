@@ -6,7 +6,9 @@ two parts, which differs from `float()` only where the text is all but halfway b
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
+from typing import cast
 
 import numba
 import numpy as np
@@ -14,6 +16,8 @@ from numpy.typing import NDArray
 
 from firmware_bridge.lines import MAX_LINE
 from firmware_bridge.samples import Floats
+
+Kernel = Callable[..., int]
 
 POWERS = np.array([float(10**power) for power in range(23)])  # the ones that floats hold exactly
 NEWLINE, SPACE, QUOTE, PLUS, MINUS, ZERO, NINE, LOWER_E, UPPER_E = b'\n "+-09eE'
@@ -30,19 +34,21 @@ def parse(
     places[list(wanted)] = range(len(wanted))
     data = np.frombuffer(f"{text}\n".encode(), np.uint8)
     out = np.empty((np.count_nonzero(data == NEWLINE), len(wanted)))
-    rows = _compiled()(data, ord(separator), ord(mark), places, out)
+    rows = compiled()(data, ord(separator), ord(mark), places, out)
     return out[:rows] if rows > 0 else None
 
 
 @cache
-def _compiled() -> Callable[..., int]:
+def compiled() -> Kernel:
     text, whole = numba.typeof(np.frombuffer(b"", np.uint8)), numba.int64
     signature = (text, whole, whole, whole[::1], numba.float64[:, ::1])
-    try:
-        compiled = numba.njit(signature, nogil=True, error_model="numpy", cache=True)(_parse)
-    except Exception:  # a damaged or unwritable cache can raise anything, and costs only time
-        compiled = numba.njit(signature, nogil=True, error_model="numpy")(_parse)
-    return compiled  # type: ignore[no-any-return]
+    compile_for = partial(numba.njit, signature, nogil=True, error_model="numpy")
+    # A damaged or unwritable cache can raise anything, and must cost only time.
+    with suppress(Exception):
+        return cast(Kernel, compile_for(cache=True)(_parse))
+    with suppress(Exception):
+        numba.njit(cache=True)(_parse).recompile()  # which empties the cache, for the next start
+    return cast(Kernel, compile_for()(_parse))
 
 
 def _parse(

@@ -43,6 +43,7 @@ def title(names: Sequence[str], at: int) -> str:
     return names[at] if names.count(names[at]) == 1 else f"{names[at]} (column {at + 1})"
 
 
+@np.errstate(all="ignore")  # a damaged cell may hold any number
 def choose(
     names: Sequence[str],
     columns: Sequence[Sequence[str]],
@@ -263,9 +264,8 @@ def _rises(values: Floats) -> bool:
 
 def _is_exact(values: Floats) -> bool:
     step = typical_step(values)
-    with np.errstate(all="ignore"):
-        even = abs(np.diff(values) - step) <= 0.01 * abs(step)
-        return bool((even | (values[1:] == values.min())).mean() >= 0.9)
+    even = abs(np.diff(values) - step) <= 0.01 * abs(step)
+    return bool((even | (values[1:] == values.min())).mean() >= 0.9)
 
 
 def _keeps_pace(values: Floats) -> bool:

@@ -15,14 +15,21 @@ import numpy as np
 from firmware_bridge.cells import MISSING, readers
 from firmware_bridge.columns import title
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
-from firmware_bridge.names import ESCAPE, REASONS, STATISTICS, is_fahrenheit, names_sensor, words
+from firmware_bridge.names import (
+    ESCAPE,
+    REASONS,
+    STATISTICS,
+    SUMMARIES,
+    is_fahrenheit,
+    names_sensor,
+    words,
+)
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.table_header import EXPORTED, Row, TableHeader
 
 MAX_TABLE_BYTES = 256 << 20
 MIN_ROWS = 5  # fewer cannot show that a column counts
-SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 NOT_FEATURES = REASONS | {
     "time": "a clock",
     "phase": "a phase",

@@ -13,7 +13,7 @@ import msgspec
 
 from firmware_bridge.cells import KNOWN_UNIT, UNIT, number
 from firmware_bridge.names import names_sensor, role
-from firmware_bridge.samples import Phase
+from firmware_bridge.samples import MAX_NAME, Phase
 
 MAX_LINE = 8192
 NAMED = "named"  # in place of a separator, for lines that name their own cells
@@ -30,7 +30,7 @@ VALUE = r'"[^"]*"|\d\d?:\d\d:\d\d\S*?(?=[\s,;|]|$)|[^\s,;|:=]++'
 MORE_VALUES = r"(?:(?:[,;] ?| +)[-+]?[\d.]+(?:e[-+]?\d+)?)*"
 SIGN = re.compile(rf"[:=]\s*((?:{VALUE}){MORE_VALUES})(?![^\s,;|}}])")
 LIST = re.compile(r"[-+\d.e]+[,; ]+[-+\d.]")
-DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+\D*")
+DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 BETWEEN = re.compile(r"[,;|\t]|→|-?>|\]| - |: ")
 NAME = re.compile(r"[^\W\d].{0,63}")
 TAG = re.compile(r"([^\W\d][\w .-]{0,31}?) ?(?:[:=]|→|-?>) *(?=[-+]?\.?\d[^:]*$)")
@@ -155,7 +155,7 @@ def _split_pairs(text: str) -> Line | None:
     tag, end = "", 0
     for sign in SIGN.finditer(text):
         *before, name = (part.strip(' "{(') for part in BETWEEN.split(text[end : sign.start()]))
-        if not pairs and number(sign[1]) is None and text[sign.end() : sign.end() + 1] == " ":
+        if not pairs and sign.start() < MAX_NAME and number(sign[1]) is None:
             following = SIGN.search(text, sign.end())
             if following and not BETWEEN.search(text, sign.end(), following.start()):
                 continue  # a tag, as in "Bank A: Gas resistance: 80"
@@ -180,10 +180,8 @@ def _split_pairs(text: str) -> Line | None:
     is_alone = sum(not name.startswith("column") for name, _ in pairs) == 1
     if is_alone and (len(pairs) > 1 or any(map(number, map(str.strip, rest)))):
         return None  # a row with a note in it
-    if is_alone and LIST.match(value := pairs[0][1]):
-        is_reading = role(pairs[0][0]) or not value[-1].isdigit()  # as in "Temp: 21,5"
-        if not (is_reading and DECIMAL_COMMA.fullmatch(value)):
-            return None  # a tag before its cells
+    if is_alone and _is_list(pairs[0][1], has_decimal_commas=bool(role(pairs[0][0]))):
+        return None  # a tag before its cells
     names, cells = zip(*_flatten(pairs), strict=True)
     if all(number(cell) is None for cell in cells) and len(cells) < len(BETWEEN.split(text)) - 1:
         return None  # a header with a colon in one of its names
@@ -195,11 +193,18 @@ def _add_unit(pair: list[str], unit: str) -> None:
         pair[1] += f" {unit}"
 
 
+def _is_list(value: str, has_decimal_commas: bool) -> bool:
+    """Unlike 21,5 where commas mark decimals, and unlike 80,123 Ohms."""
+    if not LIST.match(value) or (not value[-1].isdigit() and number(value) is not None):
+        return False
+    return not (has_decimal_commas and DECIMAL_COMMA.fullmatch(value))
+
+
 def _flatten(pairs: list[list[str]]) -> Iterator[tuple[str, str]]:
     """A list of values, as in mq:512,498,630, has the names mq1, mq2 and mq3."""
     has_points = any("." in value for _, value in pairs)
     for name, value in pairs:
-        if LIST.match(value) and (has_points or not DECIMAL_COMMA.fullmatch(value)):
+        if _is_list(value, has_decimal_commas=not has_points):
             items = re.split(r"(?:[,;] ?| +)(?=[-+\d.])", value)
             yield from ((f"{name}{n}", item) for n, item in enumerate(items, 1))
         else:

@@ -8,6 +8,13 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+SUMMARIES = (
+    "total",
+    "totals",
+    "sum",
+    "mean",
+    "average",
+)  # at the start of a spreadsheet's last row
 ESCAPE = "'"  # before a name: this is a sensor, whatever it is called
 USED = ("time", "phase", "temperature", "humidity")
 REASONS = {
@@ -31,7 +38,7 @@ REASONS = {
 ROLE_WORDS = {
     "heater": "heater idac",
     "derived": "iaq siaq aqi equivalent equiv eq eco bvoc dew dewpoint heatindex absolute abs "
-    "percentage estimate score quality",
+    "percentage estimate score",
     "temperature": "temperature temp tempc tempf degc degf celsius fahrenheit temperatur "
     "temperatura",
     "humidity": "humidity humid humi humd hum rh humedad umidade feuchte luftfeuchtigkeit",
@@ -41,7 +48,7 @@ ROLE_WORDS = {
     "time": "time timestamp datetime ts elapsed uptime epoch unix millis micros seconds timer "
     "clock rtc zeit tiempo tempo",
     "phase": "phase",
-    "date": "date year month day weekday hour minute",
+    "date": "date year month day days week weekday hour minute",
     "flag": "status flag valid stable stab stabilization error err accuracy mode state enabled "
     "alarm ready crc checksum marker event button relay led buzzer motion",
     "replicate": "replicate replica rep repeat repetition trial run batch session experiment cycle",
@@ -55,7 +62,7 @@ ROLE_WORDS = {
 ROLE_NAMES = {
     "temperature": "tmp",
     "humidity": "h",
-    "pressure": "p",
+    "pressure": "p prs",
     "time": "t ms us sec secs second tick ticks",
     "counter": "n i # no nr num sample samples frame line entry record sn s/n",
     "concentration": "ppm ppb concentration conc",
@@ -79,7 +86,7 @@ STEP_KEY = re.compile(r"gas ?(index|idx)|(heater|profile|scan) ?(profile )?(step
 GAS_WORDS = (
     "gas sensor resistance ohm ohms kohm raw adc volt volts voltage mq tgs voc tvoc co nox eth "
     "ethanol alcohol lpg smoke methane propane butane benzene toluene acetone ammonia hydrogen "
-    "ozone hcho"
+    "ozone hcho quality"
 )
 STATISTICS = (
     "mean avg median min max std var range steady rise decay response recovery peak slope area "
@@ -125,7 +132,9 @@ def role(name: str, unit: str = "") -> str | None:
         return None
     if found & {"count", "step"} and _is_numbered(name):
         found -= {"count", "step", "heater"}  # "MQ3 count" is from an ADC, "step 3" from a scan
-    if "index" in found and found & {"heat", "voc", "nox"}:
+    if found & {"adc", "raw"}:
+        found -= {"count"}
+    if "index" in found and found & {"heat", "voc", "nox", "quality"}:
         return "derived"
     by_word = next((key for key, known in ROLE_WORDS.items() if found & set(known.split())), None)
     if by_word or _is_numbered(name) or found & set(GAS_WORDS.split()):

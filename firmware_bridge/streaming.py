@@ -4,6 +4,7 @@ Unlike a board, a file can be mended, so a damaged row is an error. Messages amo
 passed over, and counted in the notes.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from pathlib import Path
@@ -12,11 +13,13 @@ from firmware_bridge.errors import FormatError, LineError
 from firmware_bridge.files import Piece, Text, naming
 from firmware_bridge.layout import ENOUGH_ROWS, Layout, NoRowsError
 from firmware_bridge.lines import MAX_LINE, Line
+from firmware_bridge.names import SUMMARIES
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.settings import WireFormat
 
 TRIES = (64, 256, 1024, 4096)  # lines from which to work out the layout
+SUMMARY = re.compile(rf'^"?({"|".join(SUMMARIES)})"?[,;\t]', re.IGNORECASE | re.MULTILINE)
 BULK_LINES = 256  # tried at once, in a piece that has an odd line
 
 
@@ -156,6 +159,8 @@ class _Reading:
     def _add_plain(self, piece: Piece) -> bool:
         if not (self._has_begun and self._scanner.is_plain(piece.text)):
             return False
+        if SUMMARY.search(piece.text, len(piece.text) - MAX_LINE // 4):
+            return False
         return self._layout.add_plain(piece.text, self._scanner.phase)
 
     def _add(self, line: Line, is_unfinished: bool) -> None:
@@ -167,6 +172,8 @@ class _Reading:
         if line.is_comment or (line.cells in self._above and not line.is_row()):
             return
         try:
+            if SUMMARY.match(line.text) and line.is_row():
+                raise FormatError("it looks like a summary of the rows, not a sample")
             if layout.add(line):
                 self._strangers = 0
                 return

@@ -1,6 +1,6 @@
 """What `enose doctor PATH` prints."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from edge.config import Config
+from edge.setup.folders import Choices, list_folders, read_examples
 from edge.setup.inspection import (
     RecordingReport,
     Report,
@@ -23,21 +24,49 @@ Readable = RecordingReport | TableReport
 NOTES_SHOWN = 10
 
 
+class Use(msgspec.Struct):
+    """What `enose calibrate` would make of a folder of recordings."""
+
+    gases: dict[str, int]
+    whole_files: bool  # whether each file is one sample
+    skipped: dict[str, str]
+
+
 def check_path(path: Path, config: Config, as_json: bool) -> bool:
     """Print how a file, or each file of a folder, is read. False if any cannot be."""
     reports = [inspect_file(file, config) for file in (files_in(path) if path.is_dir() else [path])]
     problems = [report.problem for report in reports if isinstance(report, Unreadable)]
     groups = _groups(reports)
+    use = _as_calibrate_would(path, config) if path.is_dir() and groups else None
     if not as_json:
         for line in (line for group in groups for line in _describe(group)):
+            click.echo(plain(line))
+        for line in _describe_use(use) if use else ():
             click.echo(plain(line))
         for problem in problems:
             click.echo(plain(f"Error: {problem}"), err=True)
     elif path.is_dir():
-        echo_json({"ok": not problems, **_summary(path, groups), "files": reports})
+        echo_json(
+            {"ok": not problems, **_summary(path, groups), "calibrate": use, "files": reports}
+        )
     else:
         echo_json({"ok": not problems, **msgspec.to_builtins(reports[0])})
     return not problems
+
+
+def _as_calibrate_would(path: Path, config: Config) -> Use | None:
+    folder = list_folders([path], config, Choices())
+    read_examples(folder, config, Choices())
+    gases = dict(sorted(Counter(example.gas for example in folder.examples).items()))
+    return Use(gases, bool(folder.whole_seconds), folder.skipped) if gases else None
+
+
+def _describe_use(use: Use) -> Iterator[str]:
+    how = ", each file being one sample" if use.whole_files else ""
+    counts = listed([f"{gas} {count}" for gas, count in use.gases.items()])
+    yield f"`enose calibrate` would take {sum(use.gases.values())} exposures{how}: {counts}"
+    for file, why in list(use.skipped.items())[:NOTES_SHOWN]:
+        yield f"  leaving out {file}: {why}"
 
 
 def _groups(reports: Sequence[Report]) -> list[list[Readable]]:

@@ -8,12 +8,14 @@ from calibration.signals.segmenter import Segmenter
 from calibration.signals.settings import SignalSettings
 from calibration.sources.synthetic import SyntheticArray
 from edge.config import Config
+from firmware_bridge import bulk_kernel
 
 CHANNELS, RATE_HZ, ROWS = 2, 2.0, 12
 
 
 def warm_up(config: Config) -> None:
     """Run a tiny array through the configured learner, with valve marks and without."""
+    bulk_kernel.compiled()  # or the first backlog of text would wait for it
     array = SyntheticArray(CHANNELS, RATE_HZ)
     values, marks = array.signal(array.gases[0], 100)
     for phase in (marks, None):

@@ -49,7 +49,10 @@ def test_one_odd_line_sends_them_all_back(odd, rows):
 
 def test_a_damaged_cache_costs_only_a_compile(tmp_path):
     code = "from firmware_bridge.bulk_kernel import *; print(parse('1.5', ',', (1, 1), [0], '.'))"
-    for _ in range(2):
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        assert subprocess.check_output([sys.executable, "-c", code], env=env) == b"[[1.5]]\n"
-        assert [path.write_bytes(b"damaged") for path in tmp_path.rglob("*.nb?")]
+    run = [sys.executable, "-c", code]
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output(run, env=env) == b"[[1.5]]\n"
+    (index,) = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"damaged")
+    assert subprocess.check_output(run, env=env) == b"[[1.5]]\n"
+    assert index.read_bytes() != b"damaged"

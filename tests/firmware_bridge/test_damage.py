@@ -10,11 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge.decoder import Decoder, WireFormat
+from firmware_bridge.errors import FormatError
 from firmware_bridge.frames import SYNC, Kind, encode_frame, encode_hello, encode_samples, header
-from firmware_bridge.recording import read_recording
+from firmware_bridge.reader import SUFFIXES, FeatureTable, read
 from firmware_bridge.samples import Block, Hello, join
 from firmware_bridge.text import MAX_WAITING
 from tests.firmware_bridge.support import HELLO, assert_same, decode, encoded, signal
+from tests.firmware_bridge.test_shapes import SHAPES, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,6 +57,27 @@ def test_damage_inside_a_run_costs_exactly_the_damaged_frames(share):
 
 CELLS = ["1", "25", "2.5", "1,5", "-3e308", "1e-320", "nan", "inf", "", "x", '"', "a:1", "9:00:01"]
 WORDS = ["time", "phase", "t", "RH", "MQ2", "# rate_hz=0", "#", "{", '{"a":[1,', "\0", "\r", "é"]
+WORDS += [
+    "gas",
+    "ppm",
+    "Gas index",
+    "sensor",
+    "A:",
+    "A →",
+    "x=0",
+    "y: 2 kOhm",
+    "0",
+    "2",
+    "1,250",
+    "5 %",
+]
+WORDS += [
+    "2027-01-02T09:00:00",
+    "9:00:00.1 ->",
+    "[D][sensor:1]: 'a': Sending state 1",
+    "[1,2]",
+    "'",
+]
 line = st.builds(str.join, st.sampled_from(",; \t"), st.lists(st.sampled_from(CELLS + WORDS)))
 clocked = st.builds(
     lambda start, step, count: "".join(f"{start + n * step},1,2\n" for n in range(count)).encode(),
@@ -62,7 +85,20 @@ clocked = st.builds(
     st.floats(),
     st.integers(1, 50),
 )
+by_turns = st.builds(
+    lambda lines, count: ("\n".join(lines) + "\n").encode() * count,
+    st.lists(line, max_size=4),
+    st.sampled_from([2, 14, 50]),
+)
+cut = st.builds(
+    lambda shape, start, stop: b"".join(samples(shape))[start : start + stop],
+    st.sampled_from(list(SHAPES)),
+    st.sampled_from([0, 0, 7, 100]),
+    st.integers(0, 3000),
+)
 piece = st.one_of(
+    by_turns,
+    cut,
     st.binary(),
     st.builds(lambda text, count: f"{text}\n".encode() * count, line, st.sampled_from([1, 2, 13])),
     clocked,
@@ -96,15 +132,18 @@ def test_a_decoder_survives_anything(pieces):
 
 
 @settings(max_examples=150)
-@given(st.lists(piece, max_size=5))
-def test_a_recording_is_read_or_refused(tmp_path_factory, pieces):
-    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+@given(st.lists(piece, max_size=5), st.sampled_from(SUFFIXES[:1] * 5 + SUFFIXES))
+def test_a_file_is_read_or_refused(tmp_path_factory, pieces, suffix):
+    path = tmp_path_factory.getbasetemp() / f"fuzz{suffix}"
     path.write_bytes(b"".join(pieces))
-    with suppress(ValueError):
-        assert_well_formed(read_recording(path, WireFormat()))
+    with suppress(FormatError):
+        if isinstance(source := read(path), FeatureTable):
+            assert np.isfinite(source.features).all()
+        else:
+            assert_well_formed(source.events())
         return
-    with pytest.raises(ValueError, match=r"fuzz\.csv"):
-        read_recording(path, WireFormat())
+    with pytest.raises(FormatError, match=r"fuzz\."):
+        list(read(path).events())
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 import errno
 import math
 import os
+import socket
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -202,3 +204,29 @@ def test_one_scenario_over_each_kind_of_link(port, condition, text):
     assert_same(got, block[np.rint(got.time * 100).astype(int)])
     assert len(got) + decoder.lost_frames == 300
     assert 2 * losses <= decoder.lost_frames <= 4 * losses
+
+
+def test_a_socket_stands_in_for_a_port_and_loses_nothing_sent_at_once():
+    def serve():
+        with server.accept()[0] as board:
+            board.sendall(encoded(signal(), text=True))
+            heard.append(board.recv(5))
+
+    heard = []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"socket://127.0.0.1:{server.getsockname()[1]}"
+        (thread := threading.Thread(target=serve)).start()
+        with SerialLink(url) as link:
+            link.write(b"hello")
+            hello, *blocks = read_all(link)
+        thread.join()
+        assert (hello, heard) == (HELLO, [b"hello"])
+        assert_same(join(blocks), signal())
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.1:x", ":23", "[::1:23", "127.0.0.1:{}"])
+def test_a_socket_that_cannot_be_opened_is_explained(address):
+    with socket.socket() as bound:  # but not listening
+        bound.bind(("127.0.0.1", 0))
+        with pytest.raises(OSError, match="refused" if "{" in address else "socket://HOST:PORT"):
+            SerialLink("socket://" + address.format(bound.getsockname()[1]))

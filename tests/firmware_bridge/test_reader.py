@@ -106,7 +106,7 @@ RISE = "".join(f"{np.tanh(n / 20):.3f},{2 + np.tanh(n / 30):.3f},ethanol\n" for 
             "a,b,label\n" + "".join(f"{a},{b},tea\n" for a, b in RANDOM.random((60, 2))),
             FeatureTable,
         ),
-        ("time,a,gas\n0,1,ethanol\n600,2,ethanol\n", FeatureTable),
+        ("time_s,a,gas\n0,1,ethanol\n600,2,ethanol\n", FeatureTable),
         ("a,b,gas\n1.5,2,1\n2.5,1,2\n", FeatureTable),
     ],
 )
@@ -136,6 +136,8 @@ def test_a_table_without_gases_is_known_by_the_models_features(save):
         ("a;b\n1,250;1\n1,300;2\n", {"decimal": "."}, [1250, 1300]),
         ("a;b\n1,250;1\n1,300;2\n", {"decimal": ","}, [1.25, 1.3]),
         ('a,b,note\n1,2,"lid\nloose"\n3,4,x=5; y=6\n5,6,at 10:30: ok\n7,8,\n', {}, [1, 3, 5, 7]),
+        ("Temp: 21.5, Gas: 80,123 Ohms\n" * 2, {}, [80123, 80123]),
+        ("Air quality: 412\nAir quality: 415\n", {}, [412, 415]),
         ("0,1,2\n1.5,2.5,3.5\n2.5,2.5,3.5\n", {}, [1.5, 2.5]),
         ("| a | b |\n|---|---|\n| 1 | 2 |\n| 3 | 4 |\n", {}, [1, 3]),
     ],
@@ -195,12 +197,13 @@ def test_what_is_passed_over_is_noted(save):
         ("a.csv", "sensor id,gas\n" + "1,500\n" * 20 + "2,900\n" * 20, "grouped by sensor"),
         ("a.csv", "sensor id,gas\n" + "1,500\n" * 5000 + "2,900\n", "line 5002: sensor id changes"),
         ("a.csv", "1," * 700_000, "line 1: it is too long"),
+        ("a.csv", "No,a,b\n" + "1,2,3\n" * 900 + "Total,1800,2700\n", "line 902: .*summary"),
         ("a.xlsx", "a,b\n1,2\n", "not a workbook"),
         ("a.json", '{\n"MQ2": 10\n}', "not Edge Impulse's JSON"),
         ("a.bmerawdata", "", "the file is empty"),
         ("a.nos", "1\t2\n", "not a PEN3"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_that_cannot_be_read_rightly_is_refused(save, name, content, message):
     with pytest.raises(FormatError, match=f"{name}.*{message}"):

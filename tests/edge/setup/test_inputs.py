@@ -124,7 +124,10 @@ def test_recordings(inputs, path, channels, rate_hz, ignored, exposures):
     report = doctor(inputs / path)
     assert (report["channels"], report["rate_hz"]) == (channels, rate_hz)
     assert list(report["ignored"]) == ignored
-    assert exposures in (None, report["exposures"])
+    if exposures:
+        assert report["exposures"] == exposures
+    else:
+        assert report["calibrate"]["gases"] == {"acetone": 3, "ethanol": 3}
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,14 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import cycle
 from random import Random
 
 from benchmarks.fixtures import daemon, folder_and_broker
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.simulation import hello_of, play_signals
 from firmware_bridge.frames import encode_hello, encode_samples
-from firmware_bridge.recording import write_recording
+from firmware_bridge.recording import encode_heading, encode_lines, write_recording
 from tests.device import calibrate, open_desk
 from tests.support import ENOSE, Subscriber
 
@@ -58,6 +59,19 @@ def write_recordings(folder, count):
     return paths
 
 
+def write_long_recording(path, megabytes):
+    """The synthetic array's exposures, over and over."""
+    array, random = SyntheticArray(seed=SEED), Random(SEED)
+    signals = [array.signal(gas, random.uniform(*PPM_RANGE)) for gas in array.gases * 4]
+    with path.open("wb") as file:
+        for block in play_signals(hello_of(array), cycle(signals)):
+            file.write(b"" if file.tell() else encode_heading(hello_of(array), block))
+            file.write(encode_lines(block))
+            if file.tell() >= megabytes * 1e6:
+                break
+    return path
+
+
 def command_costs(folder, scale):
     folder.mkdir()
     array = SyntheticArray(seed=SEED)
@@ -66,6 +80,7 @@ def command_costs(folder, scale):
     long = write_batch(folder / "long.dat", array.rows(13_500 * scale, days=1095))
     short = write_batch(folder / "short.dat", array.rows(100 * scale))
     recordings = write_recordings(folder / "recordings", 72 * scale)
+    one = write_long_recording(folder / "one.csv", 20 * scale)
     with open_desk(folder / "used", calibrate(folder / "used", 16)) as desk:
         desk.live(2000 * scale, days=365)
     state, used = ("--state-dir", folder / "state"), ("--state-dir", folder / "used")
@@ -73,6 +88,7 @@ def command_costs(folder, scale):
         "`calibrate`, 1,000 rows": cost("calibrate", table, "--state-dir", folder / "other"),
         "`calibrate`, 72 recordings": cost("calibrate", folder / "recordings", *state),
         "`classify`, 72 recordings": cost("classify", *recordings, *state),
+        "`classify`, one recording of 20 MB": cost("classify", one, *state),
         "`replay`, 13,500 rows": cost("replay", source, long),
         "`replay --raw`, 100 rows": cost("replay", source, short, "--raw"),
         "`export` a backup, 2,000 exposures": cost("export", folder / "backup", *used),

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from edge.cli import main
 
 GAINS = {"acetone": [0.8, 0.3, 0.2, 0.6], "ethanol": [0.2, 0.9, 0.6, 0.3]}
+GASES = tuple(GAINS)
 
 
 def enose(*args, status=0):
@@ -35,3 +36,12 @@ def write(path, values):
     header = ",".join(f"MQ{channel}" for channel in range(values.shape[1]))
     np.savetxt(path, values, "%.5f", ",", header=header, comments="")
     return path
+
+
+def fill(root, pattern="{gas}/{n}.csv", count=3, **shape):
+    """Write `count` recordings of each gas."""
+    for gas in GASES:
+        for n in range(count):
+            values = sniff(gas, seed=f"{root.name}{pattern}{n}", **shape)
+            write(root / pattern.format(gas=gas, n=n), values)
+    return root

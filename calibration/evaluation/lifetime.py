@@ -7,6 +7,7 @@ a dead sensor or its own accuracy.
 """
 
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from calibration.errors import InputError
 from calibration.evaluation.record import Record
 from calibration.gas_names import same_gas
-from calibration.signals.feature_sets import TRANSIENTS, missing_mask
+from calibration.signals.feature_sets import TRANSIENTS, Feature, missing_mask
 from calibration.sources.rows import Rows
 
 SHUFFLES = range(20)
@@ -98,7 +99,8 @@ def stream(batches: Sequence[Rows], conditions: Conditions) -> Stream:
 
     rows = joined.take(order)
     answers = _answers(rows.gases, conditions, rng)
-    _kill_sensors(rows.features, conditions.dead_sensors, rng)
+    if (dead := dead_features(rows.features.shape[1], conditions.dead_sensors, rng)) is not None:
+        rows.features[len(rows) // 2 :, dead] = 0.0
     return Stream(rows, batch[order], times, answers, conditions.late)
 
 
@@ -112,33 +114,34 @@ def _answers(
     return np.where(rng.random(len(truth)) < conditions.ignored, "", said)
 
 
-def _kill_sensors(features: NDArray[np.float64], count: int, rng: np.random.Generator) -> None:
+def dead_features(
+    width: int, count: int, rng: np.random.Generator, layout: Sequence[Feature] = ()
+) -> NDArray[np.bool_] | None:
+    """The features of `count` random sensors. With no `layout`, each sensor has the eight."""
     if not count:
-        return
-    each = len(TRANSIENTS.layout([""]))
-    sensors, spare = divmod(features.shape[1], each)
-    if spare or count > sensors:
+        return None
+    layout = layout or TRANSIENTS.layout([""] * (width // len(TRANSIENTS.layout([""]))))
+    sensors = len({feature.sensor for feature in layout})
+    if len(layout) != width or count > sensors:
         raise InputError(
-            f"cannot kill {count} sensors: the rows have {features.shape[1]} features, "
-            f"and each sensor must have {each}"
+            f"cannot kill {count} sensors: the rows have {width} features, "
+            f"which are not those of {count} sensors or more"
         )
-    dead = rng.choice(sensors, count, replace=False).tolist()
-    theirs = missing_mask(TRANSIENTS.layout([""] * sensors), dead, decayed=True)
-    features[len(features) // 2 :, theirs] = 0.0
+    return missing_mask(layout, rng.choice(sensors, count, replace=False).tolist(), decayed=True)
 
 
 def run(subject: Subject, stream: Stream, progress: Callable[[int], None] | None = None) -> Record:
     """Stream the exposures past `subject`. `progress` is called with 1 after each."""
     rows = stream.rows
     times = [None] * len(rows) if stream.times is None else stream.times.tolist()
-    results: list[tuple[str, bool, float, bool]] = []
-    taught = np.zeros(len(rows), bool)
+    guess, confidence = np.empty(len(rows), object), np.empty(len(rows))
+    identified, asked, taught = np.zeros((3, len(rows)), bool)
     waiting: deque[tuple[int, int]] = deque()  # (position in the stream, exposure id)
     for position, (x, time) in enumerate(zip(rows.features, times, strict=True)):
         result = subject.observe(x, time)
-        results.append(
-            (result.best_guess or "", result.gas is not None, result.confidence, result.wants_label)
-        )
+        guess[position] = sys.intern(str(result.best_guess or ""))  # one copy of each name
+        identified[position], asked[position] = result.gas is not None, result.wants_label
+        confidence[position] = result.confidence
         if result.wants_label and stream.answers[position]:
             waiting.append((position, result.exposure_id))
         if waiting and waiting[0][0] + stream.late <= position:
@@ -146,7 +149,6 @@ def run(subject: Subject, stream: Stream, progress: Callable[[int], None] | None
             taught[asked_at] = _answer(subject, stream, asked_at, exposure_id)
         if progress:
             progress(1)
-    guess, identified, confidence, asked = map(np.array, zip(*results, strict=True))
     return Record(rows.gases, stream.batch, guess, identified, confidence, asked, taught)
 
 

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -55,12 +56,19 @@ class Operator(Client):
 
 @contextmanager
 def running_daemon(config: Config, recognizer: Recognizer, rig: Rig) -> Iterator[Daemon]:
-    """A daemon with this model, in a state folder that is removed afterwards."""
-    config = replace(config, learner=recognizer.options, home_assistant=False)
+    """A temporary daemon with this model."""
+    prepare = partial(install, recognizer=recognizer, rig=rig)
+    with temporary_daemon(replace(config, learner=recognizer.options), prepare) as daemon:
+        yield daemon
+
+
+@contextmanager
+def temporary_daemon(config: Config, prepare: Callable[[Path], None]) -> Iterator[Daemon]:
+    """`prepare` puts a model in the daemon's state folder, which is removed afterwards."""
     with tempfile.TemporaryDirectory(prefix="enose-") as folder:
-        install(Path(folder), recognizer, rig)
+        prepare(Path(folder))
         with owning(Path(folder)) as store:
-            daemon = Daemon(config, store)
+            daemon = Daemon(replace(config, home_assistant=False), store)
             with _on_thread(daemon.run, daemon.stop):
                 yield daemon
 

@@ -1,73 +1,100 @@
-"""The bench test: calibrate on one file, then stream the others through the device.
+"""The bench test: start from a model, then stream labelled exposures through the device.
 
 Each run is made twice on the same exposures: through the daemon's pipeline, which asks for labels
-and learns, and through the calibrated model alone, which shows what drift would have cost.
+and learns, and through the starting model alone, which shows what drift would have cost.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from calibration.evaluation import lifetime
 from calibration.evaluation.lifetime import Conditions, Stream
 from calibration.evaluation.record import Record
-from calibration.learning.arrays import Floats
-from calibration.learning.recognizer import Recognizer
-from calibration.learning.result import Result
-from calibration.sources.rows import Rows
-from edge.bench.subject import device_under_test
+from calibration.signals.exposure import Exposure
+from edge.bench.start import Start
+from edge.bench.subject import Frozen, Subject, device_under_test
+from edge.bench.targets import Targets
 from edge.config import Config
-from edge.device.rig import Rig
-from edge.errors import RefusalError
-from edge.setup.training import TrainingSet, fit
+from edge.mqtt.settings import MqttSettings
+from edge.setup.folders import Choices
+from edge.setup.training import gather
+from edge.store.store import Store
 
 
-class Frozen:
-    """A model that neither asks nor learns."""
-
-    def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer = recognizer
-
-    def observe(self, x: Floats, time: float | None, /) -> Result:
-        return self._recognizer.classify(x)
-
-    def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
-        raise RefusalError("a frozen model takes no labels")
+@dataclass(frozen=True)
+class Inputs:
+    source: Path  # what to calibrate on or, if `is_deployed`, a state folder or a backup
+    is_deployed: bool
+    targets: Sequence[Path]
+    choices: Choices
 
 
-def read_batches(paths: Sequence[Path], config: Config) -> list[Rows]:
-    """Each file's rows, all of one width and with one spelling of each gas."""
-    training, ends = TrainingSet(config), [0]
-    for path in paths:
-        training.add_table(path)
-        ends.append(len(training.exposures))
-    rows = training.rows
-    batches = [rows.take(slice(*span)) for span in pairwise(ends)]
-    if len(set(batches[0].gases)) < 2:
-        raise RefusalError(f"{paths[0]} holds one gas; calibrate on a file with at least two")
-    return batches
+@dataclass(frozen=True)
+class Bench:
+    start: Start
+    targets: Targets
+
+    def stream(self, conditions: Conditions) -> Stream:
+        """Its rows are places among the targets, so `run` applies the dead sensors."""
+        return lifetime.stream(self.targets.batches, replace(conditions, dead_sensors=0))
+
+    def run(
+        self,
+        conditions: Conditions,
+        *,
+        raw: bool = False,
+        mqtt: MqttSettings | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> tuple[Record, Record]:
+        """One run, with learning on and off.
+
+        With `raw`, rows go through the serial link and the feature extractor. With `mqtt`, results
+        and labels go through that broker.
+        """
+        stream = self.stream(conditions)
+        with device_under_test(
+            self.start, self._exposures(stream, conditions), raw, mqtt
+        ) as device:
+            live = lifetime.run(device, stream, progress)
+        frozen = Subject(Frozen(self.start), self._exposures(stream, conditions))
+        return live, lifetime.run(frozen, stream)
+
+    def _exposures(self, stream: Stream, conditions: Conditions) -> Iterator[Exposure]:
+        rig, places = self.start.rig, stream.rows.features
+        dead = lifetime.dead_features(
+            self.start.model.existing().n_features,
+            conditions.dead_sensors,
+            np.random.default_rng(conditions.shuffle or 0),
+            rig.layout(),
+        )
+        for position, place in enumerate(places):
+            exposure = self.targets.exposure(place)
+            if dead is not None and position >= len(places) // 2:
+                exposure = Exposure.from_features(np.where(dead, 0.0, rig.features(exposure)))
+            yield exposure
 
 
-def replay(
-    source: Rows,
-    stream: Stream,
-    config: Config,
-    *,
-    raw: bool = False,
-    brokered: bool = False,
-    progress: Callable[[int], None] | None = None,
-) -> tuple[Record, Record]:
-    """One run, with learning on and off.
-
-    With `raw`, rows go through the serial link and the feature extractor. With `brokered`, results
-    and labels go through the config's broker.
-    """
-    recognizer = fit(source, config.learner)
-    frozen = lifetime.run(Frozen(recognizer), stream)
-    signals = stream.rows.features if raw else None
-    rig = Rig.of_table(source.features)
-    with device_under_test(recognizer, rig, signals, config.mqtt if brokered else None) as subject:
-        return lifetime.run(subject, stream, progress), frozen
+@contextmanager
+def open_bench(inputs: Inputs, config: Config | None) -> Iterator[Bench]:
+    """With no config, a deployed model keeps its own learner's options."""
+    settings = config or Config()
+    with Store.in_memory() as store, tempfile.TemporaryFile(prefix="enose-") as spool:
+        skipped: dict[str, str] = {}
+        if inputs.is_deployed:
+            start = Start.deployed(inputs.source, config.learner if config else None, store)
+        else:
+            training = gather([inputs.source], settings, choices=inputs.choices)
+            start, skipped = Start.calibrated(training, store), training.skipped
+        targets = Targets(start, settings, inputs.choices, spool)
+        targets.skipped |= skipped
+        for path in inputs.targets:
+            targets.add(path)
+        yield Bench(start, targets)
 
 
 def describe(runs: Sequence[Conditions]) -> str:

@@ -3,7 +3,7 @@
 Names of files and gases are escaped: by `_text` in the HTML, and by matplotlib in the charts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
 
@@ -50,8 +50,12 @@ def page(
     runs: Sequence[tuple[Record, Record]],
     source: Rows,
     stream: Stream,
+    features_of: Callable[[Floats], Floats],
 ) -> str:
-    """`runs` holds each run's records with learning on and off; `stream` is the first run's."""
+    """`runs` holds each run's records with learning on and off.
+
+    `stream` is the first run's, and `features_of` gives the features that its rows stand for.
+    """
     overall, names = summary.overall, [name for name, _ in summary.batches]
     window = max(len(stream.batch) // 60, 10)
     live, frozen = (np.mean([run[i].correct for run in runs], axis=0) for i in (0, 1))
@@ -71,10 +75,12 @@ def page(
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Bench test: {_text(title)}</title><style>{STYLE}</style>
 <h1>Bench test</h1><p>{_text(title)}</p>
-<div class="row"><div><b style="color:{LIVE}">{overall.accuracy:.1%}</b>correct</div>
+<div class="row"><div><b>{overall.gas_accuracy:.1%}</b>named rightly</div>
+<div><b>{overall.gas_wrong:.1%}</b>named wrongly</div>
+<div><b style="color:{LIVE}">{overall.accuracy:.1%}</b>best guess right</div>
 <div><b style="color:{FROZEN}">{overall.frozen_accuracy:.1%}</b>with learning off</div>
 <div><b>{overall.labels:.0f}</b>labels for {overall.exposures:,} exposures</div></div>
-<h2>Accuracy over time</h2><p>Per cent correct over the last {window} exposures:
+<h2>Accuracy over time</h2><p>Per cent of best guesses right over the last {window} exposures:
 {_legend_entry("learning", LIVE)} {_legend_entry("learning off", FROZEN)}</p>
 {accuracy_chart}
 <h2>Labels asked</h2><p>Requests so far. A steep stretch is the model catching up with a change.</p>
@@ -85,7 +91,7 @@ counts are summed over all runs.</p>
 {_confusion(summary.confusion)}
 <h2>Drift</h2><p>Exposures on the two axes along which the gases differed most at calibration.
 Rings mark where each gas was then.</p>
-{_drift(source, stream, names)}
+{_drift(source, stream, features_of, names)}
 </html>
 """
 
@@ -128,10 +134,13 @@ def _confusion(counts: dict[str, dict[str, int]]) -> str:
     return f"<table>{''.join(lines)}</table>"
 
 
-def _drift(source: Rows, stream: Stream, names: list[str]) -> str:
+def _drift(
+    source: Rows, stream: Stream, features_of: Callable[[Floats], Floats], names: list[str]
+) -> str:
     batches = [np.flatnonzero(stream.batch == batch) for batch in np.unique(stream.batch)]
     shown = np.concatenate([members[_thinned(len(members))] for members in batches])
-    rows = Rows.join([source, stream.rows.take(shown)])
+    taken = stream.rows.take(shown)
+    rows = Rows.join([source, Rows(features_of(taken.features), taken.gases, taken.ppm)])
     panel_of = np.concatenate([np.full(len(source), -1), stream.batch[shown]])
     points = _project(rows, len(source))
     gases, gas_of = np.unique(rows.gases, return_inverse=True)

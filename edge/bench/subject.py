@@ -8,27 +8,29 @@ import math
 import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import UNSET
 
-from calibration.learning.recognizer import Recognizer
 from calibration.signals.exposure import Exposure
-from edge.bench.harness import Operator, playing_board, running_daemon
+from calibration.signals.feature_sets import TRANSIENTS
+from edge.bench.harness import Operator, playing_board, temporary_daemon
 from edge.bench.simulation import play_rows
+from edge.bench.start import Start
 from edge.config import Config
 from edge.daemon.sources import open_source
 from edge.device.durable_model import DurableModel
-from edge.device.labels import Author
 from edge.device.pipeline import Pipeline
-from edge.device.rebuilding import copy_of
-from edge.device.rig import Rig
 from edge.device.sensing import Sensing
 from edge.errors import RefusalError
 from edge.mqtt.client import CommandFailedError
 from edge.mqtt.settings import MqttSettings
 from edge.protocol.commands import Label
 from edge.protocol.messages import Classification
+from edge.setup.scoring import answers_of
+from edge.store.folder import owning
 from edge.store.store import Store
 from firmware_bridge.samples import Floats
 
@@ -44,28 +46,48 @@ class Answer(NamedTuple):
 class Direct:
     """The pipeline, on a store in memory."""
 
-    def __init__(self, recognizer: Recognizer, rig: Rig, stack: ExitStack) -> None:
-        self._model = DurableModel(stack.enter_context(Store.in_memory()))
-        self._model.replace(copy_of(recognizer, rig), Author("calibrate"))
-        self._model.commit()
-        self.process = Pipeline(self._model).process
+    def __init__(self, start: Start, stack: ExitStack) -> None:
+        store = stack.enter_context(Store.in_memory())
+        start.copy_to(store)
+        self._model = DurableModel(store)
+        self._pipeline = Pipeline(self._model)
+
+    def process(self, exposure: Exposure, age: float | None) -> Classification:
+        outbox = self._model.store.outbox
+        outbox.taken = outbox.last  # there is no broker to keep results for
+        return self._pipeline.process(exposure, age)
 
     def label(self, label: Label) -> None:
         self._model.label(label)
         self._model.commit()
 
 
+class Frozen:
+    """The starting model, which neither asks nor learns."""
+
+    def __init__(self, start: Start) -> None:
+        self._pipeline = Pipeline(start.model)
+
+    def process(self, exposure: Exposure, age: float | None) -> Classification:
+        return self._pipeline.preview(exposure)
+
+    def label(self, label: Label) -> None:
+        raise RefusalError("a frozen model takes no labels")
+
+
 class Brokered:
     """The daemon, with results and labels passing through an MQTT client."""
 
-    def __init__(
-        self, recognizer: Recognizer, rig: Rig, mqtt: MqttSettings, stack: ExitStack
-    ) -> None:
+    def __init__(self, start: Start, mqtt: MqttSettings, stack: ExitStack) -> None:
+        def prepare(folder: Path) -> None:
+            with owning(folder) as store:
+                start.copy_to(store)
+
         self._id = f"replay-{os.urandom(4).hex()}"
         self._operator = stack.enter_context(Operator(mqtt, self._id))
         stack.callback(self._operator.erase, self._id)
-        config = Config(id=self._id, mqtt=mqtt)
-        self._daemon = stack.enter_context(running_daemon(config, recognizer, rig))
+        config = Config(id=self._id, mqtt=mqtt, learner=start.options)
+        self._daemon = stack.enter_context(temporary_daemon(config, prepare))
         self._operator.wait_until_online()
 
     def process(self, exposure: Exposure, age: float | None) -> Classification:
@@ -80,18 +102,19 @@ class Brokered:
 
 
 class Subject:
-    def __init__(self, device: Direct | Brokered, sensed: Iterator[Exposure] | None) -> None:
-        self._device, self._sensed = device, sensed
+    """Takes the stream's exposures from `exposures`. `age` is the device's at the start."""
 
-    def observe(self, x: Floats, age: float | None, /) -> Answer:
-        exposure = next(self._sensed) if self._sensed else Exposure.from_features(x)
-        result = self._device.process(exposure, age)
+    def __init__(
+        self, device: Direct | Frozen | Brokered, exposures: Iterator[Exposure], age: float = 0.0
+    ) -> None:
+        self._device, self._exposures, self._age = device, exposures, age
+
+    def observe(self, _row: Floats, time: float | None, /) -> Answer:
+        age = None if time is None else self._age + time
+        result = self._device.process(next(self._exposures), age)
+        best_guess, gas = answers_of(result)
         return Answer(
-            result.exposure_id,
-            result.best_guess,
-            result.gas,
-            result.confidence,
-            result.label_requested,
+            result.exposure_id, best_guess, gas, result.confidence, result.label_requested
         )
 
     def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
@@ -102,13 +125,20 @@ class Subject:
 
 @contextmanager
 def device_under_test(
-    recognizer: Recognizer, rig: Rig, raw: Floats | None = None, mqtt: MqttSettings | None = None
+    start: Start, exposures: Iterator[Exposure], raw: bool, mqtt: MqttSettings | None
 ) -> Iterator[Subject]:
-    """`raw` holds the rows that will be observed, in order, so the board can play ahead."""
     with ExitStack() as stack:
-        device = Brokered(recognizer, rig, mqtt, stack) if mqtt else Direct(recognizer, rig, stack)
-        sensed = None if raw is None else stack.enter_context(closing(_through_serial_link(raw)))
-        yield Subject(device, sensed)
+        if raw:
+            rows = [exposure.row for exposure in exposures]
+            if any(row is None for row in rows):
+                raise RefusalError(
+                    "--raw is for tables: recordings go through the extractor anyway"
+                )
+            if start.rig.feature_set != TRANSIENTS.name:
+                raise RefusalError("--raw needs rows that are the eight features of each sensor")
+            exposures = stack.enter_context(closing(_through_serial_link(np.array(rows))))
+        device = Brokered(start, mqtt, stack) if mqtt else Direct(start, stack)
+        yield Subject(device, exposures, start.model.store.ledger.age.seconds)
 
 
 def _through_serial_link(rows: Floats) -> Generator[Exposure, None, None]:

@@ -12,6 +12,7 @@ from edge.config import Config, load_config
 from edge.device.pipeline import Pipeline
 from edge.errors import REFUSALS, RefusalError
 from edge.protocol.messages import Classification
+from edge.setup.example_table import check_rig
 from edge.setup.folders import Choices, list_folders
 from edge.setup.install import open_readonly
 from edge.setup.naming import GasFrom
@@ -129,6 +130,8 @@ class _Run:
             labels = source.labels if own_labels else ()
             yield from measure(source, self._settings.signal, bool(rig.whole_seconds), labels)
             return
+        if source:
+            check_rig(source, rig)
         for rows in [rows_of(source)] if isinstance(source, FeatureTable) else uci_chunks(path):
             if rows.features.shape[1] != width:
                 raise wrong_width

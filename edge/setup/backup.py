@@ -1,6 +1,7 @@
 """Backups of a state folder, and its history and examples as tables."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from edge.device.labels import Author, Labels
@@ -58,31 +59,36 @@ def _history_rows(store: Store) -> Iterator[Sequence[object]]:
         yield [*row, " | ".join(map(_describe, entry.audit))]
 
 
-def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
-    """Make a backup the folder's state. Unsent results are the folder's own, not the backup's."""
+@contextmanager
+def opened_backup(path: Path) -> Iterator[Store]:
     with reading(path) as backup:
         try:
             backup.verify()
         except DamageError as damage:
             raise RefusalError(f"{path} is not a whole enose backup ({damage})") from damage
-        with owning(state_dir) as store:
-            info = store.ledger.model.info
-            if info and (info.calibration_rows or info.label_rows) and not replace:
-                raise RefusalError(
-                    f"{state_dir} has a model already; pass --replace to replace it, "
-                    "which keeps the present state there as a backup"
-                )
-            if info:
-                store.save_as(state_dir / f"replaced-{store.ledger.progress.commits}.db")
-            labels = Labels(store)
-            before = labels.all()
-            store.take_backup(backup)
+        yield backup
+
+
+def restore(path: Path, state_dir: Path, replace: bool) -> Ledger:
+    """Make a backup the folder's state. Unsent results are the folder's own, not the backup's."""
+    with opened_backup(path) as backup, owning(state_dir) as store:
+        info = store.ledger.model.info
+        if info and (info.calibration_rows or info.label_rows) and not replace:
+            raise RefusalError(
+                f"{state_dir} has a model already; pass --replace to replace it, "
+                "which keeps the present state there as a backup"
+            )
+        if info:
+            store.save_as(state_dir / f"replaced-{store.ledger.progress.commits}.db")
+        labels = Labels(store)
+        before = labels.all()
+        store.take_backup(backup)
+        store.commit()
+        if info:  # so it may have subscribers, who know its old labels
+            labels.announce_changes(before, labels.all(), Author("import"))
             store.commit()
-            if info:  # so it may have subscribers, who know its old labels
-                labels.announce_changes(before, labels.all(), Author("import"))
-                store.commit()
-            store.ensure_saved()
-            return store.ledger
+        store.ensure_saved()
+        return store.ledger
 
 
 def _describe(event: LabelEvent) -> str:

@@ -73,5 +73,11 @@ def rig_of(table: FeatureTable) -> Rig | None:
     return rig
 
 
+def check_rig(table: FeatureTable, rig: Rig) -> None:
+    """Refuse a table that was exported from a rig whose features are not this one's."""
+    if (exported := rig_of(table)) and not rig.same_features(exported):
+        raise RefusalError(f"{table.path} was exported from another rig than the model's")
+
+
 def _column_names(rig: Rig) -> list[str]:
     return [f"{rig.feature_set}:{feature.name}" for feature in rig.layout()]

@@ -124,5 +124,7 @@ def test_a_summary_is_the_mean_over_runs_and_names_each_missed_mark():
     assert (summary.overall.accuracy, summary.overall.frozen_accuracy) == (7 / 8, 0.5)
     assert [(name, score.labels) for name, score in summary.batches] == [("one", 1), ("two", 0)]
     assert summary.confusion["b"] == {"a": 0, "b": 3, "c": 1}
-    assert summary.shortfalls(7 / 8, 0.75) == []
-    assert summary.shortfalls(0, 0.8) == ["recall of b is 75.00%, under the pass mark of 80.00%"]
+    # Pass marks score `gas`, and each run leaves one right guess of "a" unnamed.
+    assert (summary.overall.gas_accuracy, summary.overall.gas_wrong) == (5 / 8, 1 / 8)
+    assert summary.shortfalls(5 / 8, 0.5) == []
+    assert summary.shortfalls(0, 0.6) == ["recall of a is 50.00%, under the pass mark of 60.00%"]

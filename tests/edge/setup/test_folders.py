@@ -12,16 +12,7 @@ from edge.setup import naming
 from edge.setup.install import open_readonly
 from edge.setup.recordings import exposures_in
 from firmware_bridge.settings import WireFormat
-from tests.recordings import enose, report_of, sniff, write
-
-GASES = "acetone", "ethanol"
-
-
-def fill(root, pattern="{gas}/{n}.csv", count=3, **shape):
-    for gas in GASES:
-        for n in range(count):
-            write(root / pattern.format(gas=gas, n=n), sniff(gas, seed=f"{pattern}{n}", **shape))
-    return root
+from tests.recordings import GASES, enose, fill, report_of, sniff, write
 
 
 def results_of(*args):

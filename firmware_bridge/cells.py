@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from firmware_bridge.errors import FormatError
 from firmware_bridge.samples import Phase
@@ -19,8 +19,13 @@ SCALED_UNIT = re.compile(r"([kKMmµμuh]?)([ΩΩVAs]|Pa|(?i:ohms?))")
 PREFIXES = {"": 1.0, "h": 1e2, "k": 1e3, "K": 1e3, "M": 1e6, "m": 1e-3}  # any other is micro
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")  # 1,250 is 1250 or 1.25
+TWO_POINTS = re.compile(r"\.\d+\.")
+DECIMAL_POINT = re.compile(
+    r"\.(?:\d\d?(?!\d)|\d{4}|\d{3}[eE])|(?:\d{4}|(?<!\d)0)\.\d"
+)  # not as in 1.250
 DIGITS = re.compile(r"[\d.,]+")
 MISSING = re.compile(r"|-+|\?|n/?a|nan|null|none|err(or)?|#[\w/]+[!?]?", re.IGNORECASE)
+UNIT_CELLS = 12  # as many as a port waits for, so that a file of its lines has the same unit
 PHASES = {phase.name: float(phase) for phase in Phase}
 
 
@@ -54,12 +59,15 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def usual_unit(cells: Sequence[str]) -> str:
-    units = Counter(split_unit(cell)[1] for cell in cells if cell)
+    units = Counter(split_unit(cell)[1] for cell in cells[:UNIT_CELLS] if cell)
     return units.most_common(1)[0][0] if units else ""
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Collection[str]) -> str | None:
     """The decimal mark that these numbers prove, or None if they prove neither or both."""
+    joined = "\n".join(cells)
+    if "," not in joined and not TWO_POINTS.search(joined):  # the usual case, at speed
+        return "." if DECIMAL_POINT.search(joined) else None
     marks = set()
     for cell in cells:
         text = split_unit(cell)[0].lstrip("+-−")
@@ -72,6 +80,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def _mark_by_size(cells: Sequence[str]) -> str | None:
     """In a column that holds both 987 and 1,023, the comma separates thousands."""
+    if not any(len(cell.partition(" ")[0]) == 3 for cell in cells):
+        return None
     texts = [split_unit(cell)[0] for cell in cells if cell]
     small = [text for text in texts if len(text) == 3 and text.isdigit()]
     marks = [found[1] for text in texts if (found := AMBIGUOUS.fullmatch(text))]

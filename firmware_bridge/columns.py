@@ -64,7 +64,7 @@ def choose(
     chosen.reasons = dict.fromkeys(keys, REASONS["key"])
     free = [at for at in range(len(names)) if at not in given]
     numeric = {at: values for at in free if (values := numbers(columns[at], names[at])) is not None}
-    named = {at: role(names[at], usual_unit(columns[at][:8])) for at in free}
+    named = {at: role(names[at], usual_unit(columns[at])) for at in free}
     unknown = {at: numeric[at] for at in numeric if not (named[at] or names_sensor(names[at]))}
     moving = {at: values for at, values in unknown.items() if _moves_one_way(values)}
     counters = _counters(moving)

@@ -7,6 +7,7 @@ commas, bars or spaces. A time stamp from a serial monitor and a tag may come fi
 import csv
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -18,6 +19,7 @@ from firmware_bridge.samples import MAX_NAME, Phase
 MAX_LINE = 8192
 NAMED = "named"  # in place of a separator, for lines that name their own cells
 
+PLAIN = re.compile(r"[-+.\de]+([,\t])(?:[-+.\de]|\1)*")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
 AFTER_BARE_STAMP = r"[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
@@ -47,7 +49,7 @@ class Shape(NamedTuple):
     names: frozenset[str]
 
 
-class Line(msgspec.Struct):
+class Line(msgspec.Struct, dict=True):
     separator: str
     cells: list[str]
     names: tuple[str, ...] = ()  # of the cells, when the line names them itself
@@ -59,7 +61,7 @@ class Line(msgspec.Struct):
     is_comment: bool = False
     text: str = ""  # as it came, less any stamp
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of cells, without empty ones at the end."""
         width = len(self.cells)
@@ -67,7 +69,7 @@ class Line(msgspec.Struct):
             width -= 1
         return width
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         return Shape(self.separator, self.width, frozenset(self.names))
 
@@ -99,6 +101,8 @@ def split(text: str) -> Line:
 
 
 def _split(text: str) -> Line:
+    if plain := PLAIN.fullmatch(text):  # the usual case, at speed
+        return Line(plain[1], text.split(plain[1]))
     if log := ESPHOME.match(text):
         if log[1] == "sensor" and (state := ESPHOME_STATE.match(text, log.end())):
             return Line(NAMED, [state[2].strip()], (state[1],))

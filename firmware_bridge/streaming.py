@@ -20,6 +20,7 @@ from firmware_bridge.settings import WireFormat
 
 TRIES = (64, 256, 1024, 4096)  # lines from which to work out the layout
 SUMMARY = re.compile(rf'^"?({"|".join(SUMMARIES)})"?[,;\t]', re.IGNORECASE | re.MULTILINE)
+PATIENT_ROWS = 200  # after this many, more would not settle a doubt about a column
 BULK_LINES = 256  # tried at once, in a piece that has an odd line
 
 
@@ -69,7 +70,7 @@ class Recording:
                 continue
             clock = layout.table.clock
             is_settled = len(layout.rows) >= ENOUGH_ROWS and not (clock and clock.is_coarse)
-            if is_last or (is_settled and layout.sure):
+            if is_last or (is_settled and (layout.sure or len(layout.rows) >= PATIENT_ROWS)):
                 break
         self._above = [line.cells for line in lines if line.number < layout.start.number]
         return layout
@@ -149,7 +150,8 @@ class _Reading:
             cuts = [0]
         else:
             first = max(0, self._layout.start.number - piece.number + 1)
-            cuts = sorted({0, *range(first, len(texts), BULK_LINES)})
+            odd = [n for n, text in enumerate(texts) if not self._scanner.is_plain(text)]
+            cuts = sorted({0, *range(first, len(texts), BULK_LINES), *odd, *(n + 1 for n in odd)})
         for start, stop in zip(cuts, [*cuts[1:], len(texts)], strict=True):
             part = Piece(piece.number + start, "\n".join(texts[start:stop]))
             if not self._add_plain(part):

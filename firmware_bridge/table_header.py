@@ -116,7 +116,7 @@ class TableHeader:
     def _role(self, name: str, cells: Sequence[str]) -> str | None:
         if EXPORTED.match(name) and numbers(cells, name) is not None:
             return None
-        role = feature_role(name, usual_unit(cells[:8])) if name else "counter"
+        role = feature_role(name, usual_unit(cells)) if name else "counter"
         if GAS.fullmatch(spaced(name)) and self.gas and spaced(name) != "gas":
             return "label"
         if numbers(cells, name) is not None:

@@ -103,7 +103,7 @@ def _describe(group: Sequence[Readable]) -> Iterator[str]:
         rates = sorted({report.rate_hz for report in recordings})
         rate = " to ".join(f"{rate:g}" for rate in dict.fromkeys((rates[0], rates[-1])))
         yield f"{where}: a recording"
-        yield f"  {len(first.channels)} channels at {rate} Hz: {listed(first.channels)}"
+        yield f"  channels ({len(first.channels)}, at {rate} Hz): {listed(first.channels)}"
         if first.extras:
             yield f"  with {', '.join(first.extras)}"
         samples = sum(report.samples for report in recordings)

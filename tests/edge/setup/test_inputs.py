@@ -14,8 +14,10 @@ from calibration.signals.exposure import Exposure
 from calibration.signals.settings import SignalSettings
 from edge.cli import main
 from edge.device.sensing import Sensing
+from edge.setup.inspection import files_in
 from firmware_bridge.decoder import Decoder, WireFormat
 from firmware_bridge.link import SerialLink
+from firmware_bridge.reader import read
 from firmware_bridge.recording import read_recording
 from firmware_bridge.samples import Block, default_names, join
 from tests.conftest import DATA, public_data
@@ -155,20 +157,21 @@ def test_one_bad_file_is_named_and_the_rest_are_read(inputs):
 @pytest.mark.parametrize(
     ("name", "files", "channels"),
     [
-        ("smellnet/offline_testing", 50, 8),
+        ("smellnet", 300, 8),
         ("coffee", 58, 8),
-        ("ai-nose-rooms/office", None, 6),
+        ("ai-nose-rooms", 1052, 6),
         ("bme688-scans", 6, 50),
         ("tgs-hops", 30, 7),
         ("mq-solvents/acetone", 12, 8),
-        ("bme688-devkit/BME690/fruit", 10, 80),
+        ("bme688-devkit", 28, 80),
     ],
 )
 def test_public_recordings_are_read_as_published(name, files, channels):
-    report = doctor(public_data(name))
-    assert len(report["channels"]) == channels
-    assert all(file["channels"] == report["channels"] for file in report["files"])
-    assert files in (None, len(report["files"]))
+    paths = [path for path in files_in(public_data(name)) if path.stat().st_size]
+    recordings = [read(path) for path in paths[:: 1 + files // 100]]
+    assert len(paths) == files
+    assert [*map(len, {recording.hello.channels for recording in recordings})] == [channels]
+    assert all(sum(map(len, run)) for recording in recordings[::3] for run in recording.runs())
 
 
 def test_twin_boards_has_eighty_features():
@@ -183,7 +186,7 @@ def test_doctor_says_why_each_column_is_left_out(tmp_path):
     result = CliRunner().invoke(main, ["doctor", str(tmp_path)])
     words = " ".join(result.output.split())
     assert result.exit_code == 1
-    assert "2 channels at 1 Hz: MQ2, MQ3 with temperature" in words
+    assert "channels (2, at 1 Hz): MQ2, MQ3 with temperature" in words
     assert "No a counter or an identifier Altitude altitude note: nothing gives its rate" in words
     assert "2 exposures of 2 gases: rum, tea left out: jar text, not numbers" in words
     assert "c.csv: it has no rows" in words

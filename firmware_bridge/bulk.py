@@ -26,17 +26,17 @@ def numbers(
         if "." in text:
             return None
         text = text.replace(",", ".")
-    lines = list(filter(str.strip, text.split("\n")))
-    rows = [line.split(separator.strip(" ") or None) for line in lines]
-    if set(map(len, rows)) != {widths[1]} or max(map(len, lines)) > MAX_LINE or '"' in text:
+    lines, split_at = list(filter(str.strip, text.split("\n"))), separator.strip(" ") or None
+    if not lines or max(map(len, lines)) > MAX_LINE or '"' in text:
         return None
-    if widths[0] < widths[1] and any("".join(row[widths[0] :]).strip() for row in rows):
-        return None
-    cells = [row[at] for row in rows for at in wanted]
-    if "_" in text and "_" in "".join(cells):  # which Python allows in a number
+    if split_at:
+        found = {line.count(split_at) + 1 for line in lines}
+    else:
+        found = {len(line.split()) for line in lines}
+    if found != {widths[1]} or any(any(column(text, separator, at)) for at in range(*widths)):
         return None
     try:
-        return np.fromiter(map(float, cells), np.float64, len(cells)).reshape(len(rows), -1)
+        return np.loadtxt(lines, delimiter=split_at, comments=None, usecols=wanted, ndmin=2)
     except ValueError:
         return None
 

@@ -104,6 +104,8 @@ class NumberReader:
         self._strict = strict
 
     def __call__(self, cell: str) -> float | None:
+        if self.mark != "," and cell.replace(".", "", 1).isdecimal():  # the usual case, at speed
+            return float(cell)
         text, unit = split_unit(cell.removeprefix(self.prefix))
         if ("," in text or self.mark == ",") and (found := AMBIGUOUS.fullmatch(text)):
             if self.mark is None and self._strict:

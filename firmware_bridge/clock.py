@@ -78,6 +78,11 @@ def typical_step(column: Floats) -> float:
     return step if math.isfinite(step) else 0.0
 
 
+def steps_from(last: float | None, values: Floats) -> Floats:
+    """Each value less the one before. `np.diff` takes ten times as long for a few rows."""
+    return values - np.concatenate(([values[0] if last is None else last], values[:-1]))
+
+
 def rounded(rate_hz: float) -> float:
     """A measured rate to two figures, so that a rig measures much the same each time."""
     return float(f"{rate_hz:.2g}")
@@ -131,7 +136,7 @@ class Clock:
 
         `counted` is their times by the rate alone, which a coarse clock only adds gaps to.
         """
-        steps = np.diff(ticks, prepend=ticks[0] if self._last is None else self._last)
+        steps = steps_from(self._last, ticks)
         self._last = float(ticks[-1])
         if not self.is_coarse and steps.min() >= 0:
             return ticks * self.unit + self._offset, []

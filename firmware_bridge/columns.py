@@ -21,6 +21,8 @@ MIN_STEPS = 4  # fewer cannot show that a column counts
 MIN_FLAG_ROWS = 12
 TEXT, EMPTY = "text, not numbers", "empty"
 COUNTS = "a counter: it moves by even steps"
+VOLTS_AT_MOST, CLIMATE_AT_MOST = 5.5, 110  # °C, %RH and kPa all lie between these
+WARMEST_ROOM = 45  # °C
 PRESSURES = ((80, 110), (800, 1100), (80_000, 110_000))  # kPa, hPa and Pa
 
 
@@ -199,7 +201,7 @@ def _find_climate(
     levels = {at: float(np.median(unknown[at])) for at in chosen.sensors if at in unknown}
 
     def is_climate(at: int) -> bool:
-        return 5.5 < levels[at] <= 100 and not "".join(columns[at]).isdigit()
+        return VOLTS_AT_MOST < levels[at] <= CLIMATE_AT_MOST and not "".join(columns[at]).isdigit()
 
     def is_pressure(at: int) -> bool:
         is_steady = np.ptp(unknown[at]) < 0.005 * levels[at]
@@ -210,14 +212,16 @@ def _find_climate(
         if len(others) < 3 or not all(np.isfinite(unknown[at]).all() for at in last):
             continue
         air = [at for at in last if size == 2 or not is_pressure(at)]
-        apart = all(levels[at] > 200 for at in others) or all(levels[at] < 5.5 for at in others)
+        apart = all(levels[at] > 2 * CLIMATE_AT_MOST for at in others) or all(
+            levels[at] < VOLTS_AT_MOST for at in others
+        )
         if len(air) < 2 or not all(map(is_climate, air)) or not apart:
             continue
-        where = f"columns {' and '.join(str(at + 1) for at in air)} have no names, and look like"
+        where = f"columns {', '.join(str(at + 1) for at in air[:-1])} and {air[-1] + 1} have no names, and look like"
         advice = "set `sensors`, `temperature` and `humidity` in [wire]"
         _leave_out(chosen, last, "looks like temperature, humidity or air pressure")
         is_known = chosen.roles.keys() & {"temperature", "humidity"}
-        if len(air) == 2 and levels[air[0]] < 45 and not is_known:
+        if len(air) == 2 and levels[air[0]] < WARMEST_ROOM and not is_known:
             chosen.roles |= {"temperature": air[0], "humidity": air[1]}
             chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in air}
             chosen.notes.append(f"{where} temperature and humidity; if they are not, {advice}")

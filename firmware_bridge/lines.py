@@ -20,6 +20,8 @@ MAX_LINE = 8192
 NAMED = "named"  # in place of a separator, for lines that name their own cells
 
 PLAIN = re.compile(r"[-+.\de]+([,\t])(?:[-+.\de]|\1)*")
+PLAIN_PAIR = re.compile(r"([A-Za-z]\w{0,63})[:=] ?(-?[\d.]+)")
+PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;\t ] ?){PLAIN_PAIR.pattern})*")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
 AFTER_BARE_STAMP = r"[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
@@ -103,6 +105,9 @@ def split(text: str) -> Line:
 def _split(text: str) -> Line:
     if plain := PLAIN.fullmatch(text):  # the usual case, at speed
         return Line(plain[1], text.split(plain[1]))
+    if PLAIN_PAIRS.fullmatch(text):
+        names, cells = zip(*PLAIN_PAIR.findall(text), strict=True)
+        return Line(NAMED, list(cells), names)
     if log := ESPHOME.match(text):
         if log[1] == "sensor" and (state := ESPHOME_STATE.match(text, log.end())):
             return Line(NAMED, [state[2].strip()], (state[1],))

@@ -13,7 +13,7 @@ import numpy as np
 
 from firmware_bridge import bulk
 from firmware_bridge.cells import MISSING, NumberReader, number, phase_number, readers
-from firmware_bridge.clock import MAX_TICKS, Clock
+from firmware_bridge.clock import MAX_TICKS, Clock, steps_from
 from firmware_bridge.columns import choose, title
 from firmware_bridge.errors import NOT_UTF_8, FormatError, MixedRowsError
 from firmware_bridge.header import RowShape
@@ -180,7 +180,7 @@ class Table:
         if "phase" in roles and not ((phase == 0) | (phase == 1) | (phase == 2)).all():
             return False
         if self.clock:
-            if not abs(ticks).max() < MAX_TICKS or (np.diff(ticks, prepend=self._ticks) < 0).any():
+            if not abs(ticks).max() < MAX_TICKS or (steps_from(self._ticks, ticks) < 0).any():
                 return False
             self._ticks = float(ticks[-1])
         self._records.append(records)

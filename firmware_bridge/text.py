@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firmware_bridge.bulk import COMPILED_CHARACTERS
-from firmware_bridge.clock import rounded
+from firmware_bridge.clock import rounded, steps_from
 from firmware_bridge.errors import FormatError, MixedRowsError
 from firmware_bridge.header import Heading, fits
 from firmware_bridge.layout import Layout, NoRowsError
@@ -211,8 +211,7 @@ class TextDecoder:
                 self._last_time = None
                 continue
             assert self.layout
-            before = event.time[0] if self._last_time is None else self._last_time
-            periods = np.diff(event.time, prepend=before) * self.layout.hello.rate_hz
+            periods = steps_from(self._last_time, event.time) * (self.layout.table.rate_hz or 1)
             self.lost_frames += int(np.rint(periods[periods > 1.75] - 1).sum())
             self._last_time, self.problem = float(event.time[-1]), None
 

@@ -1,7 +1,6 @@
 """Reading the TOML config. Clients use this alone, since the full `Config` needs NumPy."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,6 +49,8 @@ def _service_credential(path: Path) -> dict[str, str]:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # a command with no config starts sooner without it
+
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:  # not UTF-8, not TOML, or an integer too long to parse

@@ -2,8 +2,7 @@
 
 import re
 import sys
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import click
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 
 from calibration.gas_names import same_gas
 from edge.cli import client_options as options
+from edge.cli import label_pending
 from edge.errors import REFUSALS
 from edge.mqtt import pending as pending_labels
 from edge.mqtt.client import (
@@ -23,7 +23,7 @@ from edge.mqtt.client import (
     make_command,
 )
 from edge.mqtt.fleet import Device, newest_requests
-from edge.mqtt.pending import Outcome, PendingLabels
+from edge.mqtt.pending import PendingLabels
 from edge.protocol.commands import Command, Label, Withdraw
 from edge.protocol.messages import BACKGROUND, LabelEvent, LabelRequest, Response
 from edge.terminal import echo_json, local_time, plain
@@ -89,11 +89,11 @@ def command(
     device, by, kept = device or config.id, options.author(by), PendingLabels(config.mqtt)
     if pending:
         with Client(config.mqtt, device, pending_labels.LEAVES) as client:
-            _check_pending(client, kept, device, wait, as_json)
+            label_pending.check(client, kept, device, wait, as_json)
         return
     if exposure_id is None:
         with Client(config.mqtt, device) as client:
-            _report(kept.settle(client, device))
+            label_pending.report(kept.settle(client, device))
             devices = client.found()
             waiting = [(d, devices[d].request(n)) for d, n in newest_requests(devices.values())]
             if as_json:
@@ -110,7 +110,7 @@ def command(
     request = make_command(name, fields)
     with Client(config.mqtt, device, (*pending_labels.LEAVES, f"response/{name}")) as client:
         target = client.device()
-        _report(kept.settle(client, device))
+        label_pending.report(kept.settle(client, device))
         response, found = _send_expecting(partial(_ask, client, kept, target.id), target, request)
     amount = f" at {found.ppm:g} ppm" if found and found.ppm else ""
     replaced = f"it was {found.gas}{amount}, by {found.by}" if found else ""
@@ -130,40 +130,6 @@ def _ask(client: Client, kept: PendingLabels, device: str, command: Command) -> 
     if isinstance(command, Label):
         return kept.send(client, device, command)
     return client.ask(device, command)
-
-
-def _describe(outcome: Outcome) -> str:
-    label = outcome.pending.label
-    text = f"{outcome.pending.device} #{label.exposure_id}: {label.gas}: {outcome.state}"
-    return plain(f"{text} ({outcome.detail})" if outcome.detail else text)
-
-
-def _report(outcomes: Iterable[Outcome]) -> None:
-    """Say, beside the command's own output, what became of labels that were pending."""
-    for outcome in outcomes:
-        if outcome.state != "pending":
-            click.echo(f"An earlier label, {_describe(outcome)}", err=True)
-
-
-def _check_pending(
-    client: Client, kept: PendingLabels, device: str | None, wait: bool, as_json: bool
-) -> None:
-    outcomes = list(kept.settle(client, device))
-    while wait and any(outcome.state == "pending" for outcome in outcomes):
-        time.sleep(1)
-        settled = [outcome for outcome in outcomes if outcome.state != "pending"]
-        outcomes = settled + list(kept.settle(client, device))
-    if as_json:
-        echo_json(
-            [
-                {"device": p.device, "label": p.label, "state": state, "detail": detail}
-                for p, state, detail in outcomes
-            ]
-        )
-    else:
-        click.echo("\n".join(map(_describe, outcomes)) or "No label is pending.")
-    states = {outcome.state for outcome in outcomes}
-    sys.exit(1 if "refused" in states else OfflineError.exit_code if "pending" in states else 0)
 
 
 def _send_expecting(

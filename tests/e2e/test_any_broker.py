@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from edge.config_file import BrokerConfig, load
+from edge.mqtt.client import Client
 from tests.rabbitmq import SERVER, RabbitMQ
 from tests.support import Mosquitto, Subscriber, enose, wait_for
 
@@ -71,6 +73,10 @@ def test_results_requests_labels_restarts_and_commands(server, make_nose):
     wait_for(lambda: nose.raw("availability")[-1] == b"offline")
     assert listed() == [("nose", False)]
     assert asked() == [4, 3]
+    dashboard = Client(load(BrokerConfig, server.config[1]).mqtt)  # which waits for nothing
+    dashboard.start()
+    wait_for(lambda: [set(device.asked) for device in dashboard.devices().values()] == [{3, 4}])
+    dashboard.stop()
     run("control", "pause", status=5)
     run("label", 3, "acetone", status=5)
     nose.start(*server.config)

@@ -23,7 +23,7 @@ TWO_POINTS = re.compile(r"\.\d+\.")
 DECIMAL_POINT = re.compile(
     r"\.(?:\d\d?(?!\d)|\d{4}|\d{3}[eE])|(?:\d{4}|(?<!\d)0)\.\d"
 )  # not as in 1.250
-DIGITS = re.compile(r"[\d.,]+")
+AFFIXED = re.compile(r"(\D{0,32}?)(-?\d+(?:\.\d+)?)((?:[^\w\s]\D{0,7})?)")
 MISSING = re.compile(r"|-+|\?|n/?a|nan|null|none|err(or)?|#[\w/]+[!?]?", re.IGNORECASE)
 UNIT_CELLS = 12  # as many as a port waits for, so that a file of its lines has the same unit
 PHASES = {phase.name: float(phase) for phase in Phase}
@@ -97,8 +97,14 @@ class NumberReader:
     number such as 1,250 when nothing shows what its comma means.
     """
 
-    def __init__(self, cells: Sequence[str], mark: str | None, strict: bool, prefix: str) -> None:
-        self.prefix = prefix  # letters glued to the front of each number
+    def __init__(
+        self,
+        cells: Sequence[str],
+        mark: str | None,
+        strict: bool,
+        around: tuple[str, str] = ("", ""),
+    ) -> None:
+        self.around = around  # text that is glued to each number
         self.unit = usual_unit(cells)
         self.mark = _mark_by_size(cells) or mark or decimal_mark(cells)
         self._strict = strict
@@ -106,7 +112,7 @@ class NumberReader:
     def __call__(self, cell: str) -> float | None:
         if self.mark != "," and cell.replace(".", "", 1).isdecimal():  # the usual case, at speed
             return float(cell)
-        text, unit = split_unit(cell.removeprefix(self.prefix))
+        text, unit = split_unit(without(self.around, cell))
         if ("," in text or self.mark == ",") and (found := AMBIGUOUS.fullmatch(text)):
             if self.mark is None and self._strict:
                 raise FormatError(
@@ -137,14 +143,23 @@ def readers(
 ) -> dict[int, NumberReader]:
     """A reader for each of a table's columns of numbers. `stated` is the config's decimal mark."""
     mark = stated or decimal_mark({cell for cells in columns.values() for cell in cells})
-    return {
-        at: NumberReader(cells, mark, strict, glued_prefix(cells)) for at, cells in columns.items()
-    }
+    return {at: NumberReader(cells, mark, strict, affixes(cells)) for at, cells in columns.items()}
 
 
-def glued_prefix(cells: Sequence[str]) -> str:
-    """The tag in a column such as D2.10, D2.09. Codes such as B1 or F010 are not numbers."""
-    found = re.fullmatch(r"([A-Za-z]{1,8})-?(?:\d+\.\d+|[1-9]\d\d+)", cells[0]) if cells else None
-    if found and all(DIGITS.fullmatch(cell.removeprefix(found[1]).lstrip("-")) for cell in cells):
-        return found[1]
-    return ""
+def affixes(cells: Sequence[str]) -> tuple[str, str]:
+    """The text around each number in a column such as D2.10, D2.09, or 512], 498].
+
+    Codes such as B1, F010 or an unchanging node101 are not numbers.
+    """
+    found = AFFIXED.fullmatch(cells[0]) if cells and number(cells[0]) is None else None
+    if not found or (found[1][-1:].isalpha() and not re.search(r"\.|^-?[1-9]\d\d", found[2])):
+        return "", ""
+    same = sum(
+        bool(m and m.group(1, 3) == found.group(1, 3)) for m in map(AFFIXED.fullmatch, cells)
+    )
+    is_reading = "." in found[2] or len(set(cells)) > 1 or not found[1][-2:].isalpha()
+    return (found[1], found[3]) if is_reading and 10 * same >= 9 * len(cells) else ("", "")
+
+
+def without(around: tuple[str, str], cell: str) -> str:
+    return cell.removeprefix(around[0]).removesuffix(around[1])

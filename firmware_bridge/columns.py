@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from firmware_bridge.cells import MISSING, glued_prefix, number, usual_unit
+from firmware_bridge.cells import MISSING, affixes, number, usual_unit, without
 from firmware_bridge.clock import is_time, typical_step, unix_unit
 from firmware_bridge.errors import FormatError
 from firmware_bridge.names import ESCAPE, REASONS, USED, names_sensor, positions, role, spaced
@@ -124,8 +124,8 @@ def numbers(cells: Sequence[str], name: str) -> Floats | None:
     try:
         return np.array(cells, dtype=np.float64)
     except ValueError:
-        prefix = "" if name and not names_sensor(name) else glued_prefix(cells)
-    values = [number(cell.removeprefix(prefix)) for cell in cells]
+        around = ("", "") if name and not names_sensor(name) else affixes(cells)
+    values = [number(without(around, cell)) for cell in cells]
     found = len(values) - values.count(None)
     if not found or 4 * found < sum(map(bool, cells)):
         return None
@@ -217,7 +217,8 @@ def _find_climate(
         )
         if len(air) < 2 or not all(map(is_climate, air)) or not apart:
             continue
-        where = f"columns {', '.join(str(at + 1) for at in air[:-1])} and {air[-1] + 1} have no names, and look like"
+        first = ", ".join(str(at + 1) for at in air[:-1])
+        where = f"columns {first} and {air[-1] + 1} have no names, and look like"
         advice = "set `sensors`, `temperature` and `humidity` in [wire]"
         _leave_out(chosen, last, "looks like temperature, humidity or air pressure")
         is_known = chosen.roles.keys() & {"temperature", "humidity"}

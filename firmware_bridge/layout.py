@@ -10,17 +10,18 @@ Most boards need only the Table.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from msgspec import structs
 
+from firmware_bridge.cells import number
 from firmware_bridge.clock import SECONDS_IN
 from firmware_bridge.errors import FormatError
 from firmware_bridge.header import Heading, RowShape, find_header, fits
 from firmware_bridge.lines import Line, Shape
 from firmware_bridge.multiline import Gatherer, sensors_in
 from firmware_bridge.names import names_sensor
-from firmware_bridge.pivot import Pivot, find_keys, may_be_keyed
+from firmware_bridge.pivot import Pivot, find_keys, may_be_keyed, unmarked_period
 from firmware_bridge.samples import Block, Hello, Phase
 from firmware_bridge.settings import Column, WireFormat
 from firmware_bridge.table import Table
@@ -53,7 +54,7 @@ class Layout:
         self.incomplete = 0  # samples that lacked one of their lines
         self._other_lines: set[Shape] = set()
         self._pivot: Pivot | None = None
-        rows = [line for line in lines if line.is_row()]
+        rows = _without_countdowns([line for line in lines if line.is_row()])
         anchor = _anchor(rows)
         gatherer = Gatherer(rows, anchor, expected)
         self._gatherer = gatherer if gatherer.is_needed and not _has_header(lines, anchor) else None
@@ -77,6 +78,13 @@ class Layout:
             joined = _rehearse(pivot, joined)
             shape, wire = RowShape(joined[0]), pivot.wire
         self.table = Table(shape, joined, wire, expected, is_file)
+        sensors = [columns[at] for at in self.table.columns.sensors] if not keys else []
+        if not wire.sensors and (period := unmarked_period(sensors)):
+            raise FormatError(
+                f"its rows seem to come by turns from {period} banks, sensors or heater steps, but "
+                "nothing in them says which; print a tag or an index in each, or set `sensors` in "
+                "[wire] to read them as they are"
+            )
         self.table.refuses_restarts = not (is_file or self._gatherer or self._pivot)
         self.ignored |= self.table.ignored
         self.notes += self.table.columns.notes + (self._pivot.columns.notes if self._pivot else [])
@@ -213,6 +221,19 @@ class Layout:
             time_units=next(units, None),
             **{role: keys[at] for role, at in columns.roles.items()},
         )
+
+
+def _without_countdowns(rows: Sequence[Line]) -> list[Line]:
+    """Less each run of lines such as `Heating MQ2: 20`, in which one number counts."""
+    kept = []
+    for shape, alike in groupby(rows, lambda row: row.shape):
+        run = list(alike)
+        values = (
+            [number(row.cells[0]) or 0 for row in run] if shape.names and shape.width == 1 else []
+        )
+        if len(values) < 4 or {two - one for one, two in pairwise(values)} not in ({1}, {-1}):
+            kept += run
+    return kept
 
 
 def _anchor(rows: Sequence[Line]) -> Line:

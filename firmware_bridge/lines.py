@@ -24,7 +24,7 @@ PLAIN_PAIR = re.compile(r"([A-Za-z]\w{0,63})[:=] ?(-?[\d.]+)")
 PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;\t ] ?){PLAIN_PAIR.pattern})*")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
-AFTER_BARE_STAMP = r"[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
+AFTER_BARE_STAMP = r"- |[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
 STAMP = re.compile(rf"\[({TIME})\] *|({TIME}) *-?>(?: |$)|({TIME}):? (?={AFTER_BARE_STAMP})")
 ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
 ESPHOME_STATE = re.compile(r": '(.+)'(?:: Sending state| >>) (.+?)(?: +with \d+ decimals.*)?$")
@@ -38,6 +38,10 @@ DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 BETWEEN = re.compile(r"[,;|\t]|→|-?>|\]| - |: ")
 NAME = re.compile(r"[^\W\d].{0,63}")
 TAG = re.compile(r"([^\W\d][\w .-]{0,31}?) ?(?:[:=]|→|-?>) *(?=[-+]?\.?\d[^:]*$)")
+PHRASE = re.compile(
+    rf"([A-Za-z][\w .-]{{0,63}}?)( is | ?\[| )(-?\d+(?:\.\d+)?)\]?"
+    rf"( ?(?:{KNOWN_UNIT}))?(?:[\s,;|]+|$)"
+)
 QUOTED = re.compile(r'"[^"]*"')
 SPACED_UNIT = re.compile(rf"(?<=\d) ({KNOWN_UNIT})(?= |$)")
 SPACED_DECIMAL_COMMAS = re.compile(r"(?:-?\d+(?:,\d+)? +)+-?\d+(?:,\d+)?")
@@ -120,7 +124,7 @@ def _split(text: str) -> Line:
         text = text[tag.end() :]
     line = _split_cells(text)
     line.tag = tag[1] if tag else ""
-    return _pair_up(line) or line
+    return _pair_up(line) or (not line.is_row() and _split_phrases(text)) or line
 
 
 def _split_cells(text: str) -> Line:
@@ -156,6 +160,25 @@ def _pair_up(line: Line) -> Line | None:
     if any(number(cell) is None for cell in cells) or number(names[0]) is not None:
         return None
     return Line(NAMED, cells, tuple(names), line.tag)
+
+
+def _split_phrases(text: str) -> Line | None:
+    """Readings in words: `The concentration of CO is 4.2 ppm`, `Raw H2 13000` or `CO2[400]`."""
+    found, end = [], 0
+    while phrase := PHRASE.match(text, end):
+        found.append(phrase)
+        end = phrase.end()
+    names = tuple(phrase[1] for phrase in found)
+    if not found or end < len(text) or len(set(names)) < len(names):
+        return None
+    for name, sign, _, unit in (phrase.groups("") for phrase in found):
+        is_reading = unit or sign != " " or name.startswith("Raw ")  # unlike "Sensor 1"
+        if (
+            not (is_reading and (names_sensor(name) or role(name)))
+            or role("", unit.strip()) == "time"
+        ):
+            return None
+    return Line(NAMED, [phrase[3] + (phrase[4] or "") for phrase in found], names)
 
 
 def _split_pairs(text: str) -> Line | None:

@@ -134,6 +134,8 @@ def role(name: str, unit: str = "") -> str | None:
         found -= {"count", "step", "heater"}  # "MQ3 count" is from an ADC, "step 3" from a scan
     if found & {"adc", "raw"}:
         found -= {"count"}
+    if "gas" in found and found & {"compensated", "comp"}:
+        return "derived"
     if "index" in found and found & {"heat", "voc", "nox", "quality"}:
         return "derived"
     by_word = next((key for key, known in ROLE_WORDS.items() if found & set(known.split())), None)

@@ -7,6 +7,7 @@ readings jump with them.
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from msgspec import structs
@@ -18,11 +19,13 @@ from firmware_bridge.errors import FormatError
 from firmware_bridge.header import RowShape
 from firmware_bridge.lines import NAMED, Line
 from firmware_bridge.names import ESCAPE, STEP_KEY, USED, names_sensor, role, spaced, words
-from firmware_bridge.samples import MAX_CHANNELS
+from firmware_bridge.samples import MAX_CHANNELS, Floats
 from firmware_bridge.settings import WireFormat
 
 Key = tuple[str, ...]
 Cells = Sequence[Sequence[str]]  # by column
+HEATER_SETTINGS = {"temp", "temperature", "setpoint", "target", "voltage"}
+MAX_UNMARKED = 16
 LIKELY_KEYS = ("sensor", "channel", "ch", "step", "bank", "board", "device", "node", "id", "name")
 
 
@@ -69,6 +72,8 @@ def _is_key(at: int, names: Sequence[str], columns: Cells) -> bool:
     if not (is_text or is_index or role(name) == "heater"):
         return False
     changes = len(turns(cells))
+    if _sets_heater(name, cells):
+        return changes > 2 * period and bool(order_of(cells, cells[0]))
     if is_text and is_likely and changes > len(cells) / 2:
         return True  # sensors may report in any order
     if changes < max(2 * period, len(cells) / 2) or not order_of(cells, cells[0]):
@@ -79,31 +84,51 @@ def _is_key(at: int, names: Sequence[str], columns: Cells) -> bool:
     return any(_repeats(values, period) for values in others if values is not None)
 
 
-def _repeats(values: np.ndarray, period: int) -> bool:
+def _sets_heater(name: str, cells: Sequence[str]) -> bool:
+    """Whether it is the heater's temperature or voltage, and takes a few values well apart."""
+    levels = sorted({value for cell in set(cells) if (value := number(cell)) is not None})
+    is_setting = role(name) == "heater" and words(name) & HEATER_SETTINGS and len(levels) > 1
+    return bool(is_setting) and all(high > 1.03 * low for low, high in pairwise(levels))
+
+
+def unmarked_period(sensors: Cells) -> int | None:
+    """The number of banks or steps that the rows come from by turns, if the readings show it."""
+    readings = [values for cells in sensors[:4] if (values := numbers(cells, "")) is not None]
+    if not readings or not _jumps(readings[0]):
+        return None
+    periods = range(2, min(len(readings[0]) // 3, MAX_UNMARKED) + 1)
+    return next((n for n in periods if all(_repeats(values, n, 20) for values in readings)), None)
+
+
+def _jumps(values: Floats) -> bool:
+    """Whether readings differ from row to row by more than one sensor's would."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(values)
+        return bool((steps < 0).any() and np.median(abs(steps)) > 0.1 * np.median(abs(values)))
+
+
+def _repeats(values: Floats, period: int, factor: float = 5) -> bool:
     """Whether readings jump from row to row, yet are much as they were a period before."""
     if not np.isfinite(values).all() or len(np.unique(values)) <= 2:
         return False
     with np.errstate(all="ignore"):
         jump, drift = (np.median(abs(values[lag:] - values[:-lag])) for lag in (1, period))
-        return bool(jump > 5 * drift and jump > 0.02 * np.median(abs(values)))
+        return bool(jump > factor * drift and jump > 0.02 * np.median(abs(values)))
 
 
 def may_be_keyed(names: Sequence[str], columns: Cells) -> bool:
     """Whether more rows might show a key: a column has words or small counts, and readings jump."""
     keys, readings = False, []
     for name, cells in zip(names, columns, strict=True):
+        if _sets_heater(name, cells):
+            return True
         is_index = {"1", "2"} <= set(cells) and all(len(cell) < 3 for cell in cells)
         if is_index or (values := numbers(cells, "label")) is None:
             is_free = not (role(name) in USED or names_sensor(name)) or spaced(name) in LIKELY_KEYS
             keys = keys or (is_free and 2 * len(turns(cells)) > len(cells))
         elif len(values) > 2:
             readings.append(values)
-    with np.errstate(all="ignore"):
-        return keys and any(
-            np.median(abs(np.diff(values))) > 0.1 * np.median(abs(values))
-            and (np.diff(values) < 0).any()
-            for values in readings
-        )
+    return keys and any(map(_jumps, readings))
 
 
 class Pivot:
@@ -148,7 +173,11 @@ class Pivot:
         parts: list[str] = []
         for at, cell in zip(self._keys, key, strict=True):
             name = self._shape.names[at]
-            is_step = STEP_KEY.fullmatch(spaced(name)) or words(name) & {"step", "heater"}
+            is_step = STEP_KEY.fullmatch(spaced(name)) or words(name) & {
+                "step",
+                "heater",
+                "profile",
+            }
             noun = "step" if is_step or (parts and not name) else "sensor"
             parts.append(cell if number(cell) is None else f"{noun} {number(cell):.12g}")
         label = " ".join(parts)

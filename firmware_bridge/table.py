@@ -81,7 +81,7 @@ class Table:
             self.columns.reasons[at] = "a time that does not advance"
         stamps = [row.stamp for row in rows]
         if all(stamps):
-            return Clock("", stamps, NumberReader([], None, False, ""), self._wire)
+            return Clock("", stamps, NumberReader([], None, False), self._wire)
         return None
 
     def _bulk_mark(self) -> str | None:
@@ -91,7 +91,7 @@ class Table:
         marks = {reader.mark for reader in used} - {None}
         if first.names or first.tag or first.stamp or first.separator == "[" or len(marks) > 1:
             return None
-        if any(reader.unit or reader.prefix for reader in used) or (
+        if any(reader.unit or any(reader.around) for reader in used) or (
             self.clock and "time" not in roles
         ):
             return None

@@ -119,7 +119,7 @@ class TableHeader:
         role = feature_role(name, usual_unit(cells)) if name else "counter"
         if GAS.fullmatch(spaced(name)) and self.gas and spaced(name) != "gas":
             return "label"
-        if numbers(cells, name) is not None:
+        if numbers(cells, name or "label") is not None:
             return role
         if is_time(cells[0]):
             return "time"
@@ -170,7 +170,7 @@ class TableHeader:
     def _is_timed(self) -> bool:
         for name, cells in zip(self.names, self.columns, strict=True):
             if feature_role(name) == "time" and not EXPORTED.match(name):
-                clock = Clock(name, cells, NumberReader(cells, None, False, ""), WireFormat())
+                clock = Clock(name, cells, NumberReader(cells, None, False), WireFormat())
                 if clock.rate_hz and clock.rate_hz * SERIES_SECONDS >= 1:
                     return True
         return False

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from firmware_bridge.decoder import Decoder, WireFormat
+from firmware_bridge.errors import FormatError
 from firmware_bridge.reader import open_recording
 from firmware_bridge.samples import Block, Hello, join
 
@@ -34,6 +35,25 @@ SHAPES = {
     "tag and space": ("", lambda n, c: "Raw data: " + " ".join(c), UNNAMED, ""),
     "tag with equals": ("", lambda n, c: "v=" + ";".join(c), UNNAMED, ""),
     "tagged header": ("NOSE:" + ",".join(NAMES), lambda n, c: "NOSE:" + ",".join(c), NAMES, ""),
+    "tag with no sign": ("", lambda n, c: "DATA " + ",".join(c), UNNAMED, ""),
+    "tagged list": ("", lambda n, c: f"values: [{', '.join(c)}]", UNNAMED, ""),
+    "printed bytes": ("", lambda n, c: repr(f"{','.join(c)}\r\n".encode()), UNNAMED, ""),
+    "sentences": ("", lambda n, c: each("{name} level is {v} ppm", c), None, ""),
+    "values in brackets": ("", lambda n, c: each("{name}[{v}]", c, " "), NAMES, ""),
+    "python logging": (
+        "",
+        lambda n, c: (
+            f"2027-01-02 {clock(n).replace('.', ',')} - INFO - " + each("{name}={v}", c, ", ")
+        ),
+        NAMES,
+        "time",
+    ),
+    "countdown first": (
+        "\n".join(f"Heating sensors: {n}" for n in range(90, 0, -1)),
+        lambda n, c: ",".join(c),
+        UNNAMED,
+        "",
+    ),
     "letter glued on": ("", lambda n, c: "D" + ",".join(c), UNNAMED, ""),
     "counted tag": ("", lambda n, c: f"Sample {n}: " + ",".join(c), UNNAMED, ""),
     "angle brackets": ("", lambda n, c: f"<{','.join(c)}>", UNNAMED, ""),
@@ -268,6 +288,12 @@ SHAPES = {
         ("step 200", "step 210", "step 220", "step 230"),
         "time",
     ),
+    "heater temperatures that dwell": (
+        "ms,heater_temp_c,Gas",
+        lambda n, c: each(f"{500 * n},2{{i}}0,1\n{500 * n},2{{i}}0,2\n{500 * n},2{{i}}0,{{v}}", c),
+        ("step 200", "step 210", "step 220", "step 230"),
+        "time",
+    ),
     "a block for each heater step": (
         "",
         lambda n, c: each("Outputs:\n\tGas resistance = {v}\n\tGas index = {i}.00", c),
@@ -405,6 +431,16 @@ def test_steps_that_begin_late_are_never_mixed_into_one_channel():
         if isinstance(event, Block):
             assert len(np.unique(event.values, axis=0)) == 1
     assert event.values[0].tolist() == [900, 40, 7]
+
+
+def test_banks_that_nothing_tells_apart_are_refused_rather_than_mixed(tmp_path):
+    parts = [b"%.2f,%.2f\n%.2f,%.2f\n" % tuple(row) for row in VALUES]
+    decoder = Decoder(WireFormat())
+    assert from_port(parts, decoder) == []
+    assert "by turns from 2 banks" in decoder.problem
+    with pytest.raises(FormatError, match="by turns from 2 banks"):
+        from_file(parts, tmp_path)
+    assert len(joined(from_port(parts, Decoder(WireFormat(sensors=(1, 2)))))[1]) == 120
 
 
 def test_lines_that_cannot_be_joined_to_the_rows_are_reported(tmp_path):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from firmware_bridge.binary import BinaryDecoder
 from firmware_bridge.frames import encode_timing
-from firmware_bridge.header import Heading
-from firmware_bridge.layout import Layout
+from firmware_bridge.parsing.header import Heading
+from firmware_bridge.parsing.layout import Layout
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 from firmware_bridge.text import TextDecoder

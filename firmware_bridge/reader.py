@@ -8,12 +8,12 @@ from pathlib import Path
 
 from msgspec import structs
 
-from firmware_bridge import vendors
-from firmware_bridge.feature_table import MAX_TABLE_BYTES, FeatureTable, read_chunks
-from firmware_bridge.files import Text, check_size, in_memory, naming, sheet_text, text_of
+from firmware_bridge.files import vendors
+from firmware_bridge.files.feature_table import MAX_TABLE_BYTES, FeatureTable, read_chunks
+from firmware_bridge.files.pieces import Text, check_size, in_memory, naming, sheet_text, text_of
+from firmware_bridge.files.streaming import Recording
+from firmware_bridge.files.table_header import TableHeader
 from firmware_bridge.settings import WireFormat
-from firmware_bridge.streaming import Recording
-from firmware_bridge.table_header import TableHeader
 
 __all__ = [
     "NO_CONFIG",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.files import check_size, naming
-from firmware_bridge.names import escaped
+from firmware_bridge.files.pieces import check_size, naming
+from firmware_bridge.parsing.names import escaped
+from firmware_bridge.parsing.scanner import OWN_COMMENT
 from firmware_bridge.reader import open_recording
 from firmware_bridge.samples import Block, Floats, Hello, join
-from firmware_bridge.scanner import OWN_COMMENT
 from firmware_bridge.settings import WireFormat
 
 MAX_BYTES = 256 << 20

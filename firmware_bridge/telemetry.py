@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from firmware_bridge.lines import MAX_LINE
-from firmware_bridge.names import role
+from firmware_bridge.parsing.lines import MAX_LINE
+from firmware_bridge.parsing.names import role
 from firmware_bridge.samples import MAX_CHANNELS
 
 ARRIVAL = "time_s"

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from firmware_bridge.bulk import COMPILED_CHARACTERS
-from firmware_bridge.clock import rounded, steps_from
 from firmware_bridge.errors import FormatError, MixedRowsError
-from firmware_bridge.header import Heading, fits
-from firmware_bridge.layout import Layout, NoRowsError
-from firmware_bridge.lines import MAX_LINE, Line, Shape, split
+from firmware_bridge.parsing.bulk import COMPILED_CHARACTERS
+from firmware_bridge.parsing.clock import rounded, steps_from
+from firmware_bridge.parsing.header import Heading, fits
+from firmware_bridge.parsing.layout import Layout, NoRowsError
+from firmware_bridge.parsing.lines import MAX_LINE, Line, Shape, split
+from firmware_bridge.parsing.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.samples import MIN_RATE_HZ, Block, Hello
-from firmware_bridge.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.settings import WireFormat
 
 # A layout is tried when a shape has come this often. Eight sensors of ten steps need the most.

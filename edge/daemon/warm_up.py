@@ -8,7 +8,7 @@ from calibration.signals.segmenter import Segmenter
 from calibration.signals.settings import SignalSettings
 from calibration.sources.synthetic import SyntheticArray
 from edge.config import Config
-from firmware_bridge import bulk_kernel
+from firmware_bridge.parsing import bulk_kernel
 
 CHANNELS, RATE_HZ, ROWS = 2, 2.0, 12
 

@@ -15,8 +15,8 @@ from firmware_bridge.frames import SYNC, Kind, encode_frame, encode_hello, encod
 from firmware_bridge.reader import SUFFIXES, FeatureTable, read
 from firmware_bridge.samples import Block, Hello, join
 from firmware_bridge.text import MAX_WAITING
+from tests.firmware_bridge.parsing.test_shapes import SHAPES, samples
 from tests.firmware_bridge.support import HELLO, assert_same, decode, encoded, signal
-from tests.firmware_bridge.test_shapes import SHAPES, samples
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,8 +10,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from firmware_bridge import files
 from firmware_bridge.errors import FormatError
+from firmware_bridge.files import pieces
 from firmware_bridge.reader import FeatureTable, Recording, read, read_table, table_chunks
 from firmware_bridge.samples import Hello, join
 from firmware_bridge.settings import WireFormat
@@ -212,7 +212,7 @@ def test_a_file_that_cannot_be_read_rightly_is_refused(save, name, content, mess
 
 @pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.json", "a.nos", "a.bmerawdata"])
 def test_a_file_past_its_limit_is_refused_unread(save, name):
-    os.truncate(path := save("[", name), files.MAX_BYTES + 1)
+    os.truncate(path := save("[", name), pieces.MAX_BYTES + 1)
     with pytest.raises(FormatError, match="MB at most"):
         read(path)
 

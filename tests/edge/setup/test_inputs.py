@@ -20,7 +20,7 @@ from firmware_bridge.link import SerialLink
 from firmware_bridge.reader import read
 from firmware_bridge.recording import read_recording
 from firmware_bridge.samples import Block, default_names, join
-from tests.conftest import DATA, public_data
+from tests.conftest import public_data
 
 MQ = ["MQ2", "MQ3", "MQ7", "MQ135"]
 BANKS = [f"Bank A {gas}" for gas in ("NO2", "ETH", "VOC", "CO")]
@@ -43,8 +43,9 @@ BOARDS = {
 
 @pytest.fixture
 def inputs():
-    """Beside the folder of public data, unless ENOSE_INPUTS names it."""
-    if not (folder := Path(os.environ.get("ENOSE_INPUTS", DATA.parent / "inputs"))).is_dir():
+    """`ENOSE_INPUTS`, or `shared/inputs` beside the checkout."""
+    beside = Path(__file__).parents[4] / "shared" / "inputs"
+    if not (folder := Path(os.environ.get("ENOSE_INPUTS", beside))).is_dir():
         pytest.skip(f"{folder} is absent")
     return folder
 

@@ -14,17 +14,17 @@ from itertools import groupby, pairwise
 
 from msgspec import structs
 
-from firmware_bridge.cells import number
-from firmware_bridge.clock import SECONDS_IN
 from firmware_bridge.errors import FormatError
-from firmware_bridge.header import Heading, RowShape, find_header, fits
-from firmware_bridge.lines import Line, Shape
-from firmware_bridge.multiline import Gatherer, sensors_in
-from firmware_bridge.names import names_sensor
-from firmware_bridge.pivot import Pivot, find_keys, may_be_keyed, unmarked_period
+from firmware_bridge.parsing.cells import number
+from firmware_bridge.parsing.clock import SECONDS_IN
+from firmware_bridge.parsing.header import Heading, RowShape, find_header, fits
+from firmware_bridge.parsing.lines import Line, Shape
+from firmware_bridge.parsing.multiline import Gatherer, sensors_in
+from firmware_bridge.parsing.names import names_sensor
+from firmware_bridge.parsing.pivot import Pivot, find_keys, may_be_keyed, unmarked_period
+from firmware_bridge.parsing.table import Table
 from firmware_bridge.samples import Block, Hello, Phase
 from firmware_bridge.settings import Column, WireFormat
-from firmware_bridge.table import Table
 
 ENOUGH_ROWS = 12  # to tell a counter from a sensor
 ENOUGH_JOINED_ROWS = 4  # to give the rate, where names have settled the rest

@@ -14,7 +14,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.lines import MAX_LINE
+from firmware_bridge.parsing.lines import MAX_LINE
 from firmware_bridge.samples import Floats
 
 Kernel = Callable[..., int]

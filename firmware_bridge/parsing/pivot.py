@@ -12,13 +12,13 @@ from itertools import pairwise
 import numpy as np
 from msgspec import structs
 
-from firmware_bridge.cells import MISSING, number
-from firmware_bridge.columns import choose, find, numbers, title
-from firmware_bridge.cycle import Cycle, Sample, order_of, turns
 from firmware_bridge.errors import FormatError
-from firmware_bridge.header import RowShape
-from firmware_bridge.lines import NAMED, Line
-from firmware_bridge.names import ESCAPE, STEP_KEY, USED, names_sensor, role, spaced, words
+from firmware_bridge.parsing.cells import MISSING, number
+from firmware_bridge.parsing.columns import choose, find, numbers, title
+from firmware_bridge.parsing.cycle import Cycle, Sample, order_of, turns
+from firmware_bridge.parsing.header import RowShape
+from firmware_bridge.parsing.lines import NAMED, Line
+from firmware_bridge.parsing.names import ESCAPE, STEP_KEY, USED, names_sensor, role, spaced, words
 from firmware_bridge.samples import MAX_CHANNELS, Floats
 from firmware_bridge.settings import WireFormat
 

@@ -12,13 +12,13 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
-from firmware_bridge.cells import MISSING, NumberReader, number, usual_unit
-from firmware_bridge.clock import Clock, is_time
-from firmware_bridge.columns import EMPTY, TEXT, numbers
-from firmware_bridge.files import Text
-from firmware_bridge.header import is_units
-from firmware_bridge.lines import Line, split_at
-from firmware_bridge.names import REASONS, feature_role, names_sensor, positions, spaced
+from firmware_bridge.files.pieces import Text
+from firmware_bridge.parsing.cells import MISSING, NumberReader, number, usual_unit
+from firmware_bridge.parsing.clock import Clock, is_time
+from firmware_bridge.parsing.columns import EMPTY, TEXT, numbers
+from firmware_bridge.parsing.header import is_units
+from firmware_bridge.parsing.lines import Line, split_at
+from firmware_bridge.parsing.names import REASONS, feature_role, names_sensor, positions, spaced
 from firmware_bridge.settings import Column, WireFormat
 
 TITLE_LINES = 60

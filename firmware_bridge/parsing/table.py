@@ -11,14 +11,14 @@ from functools import cache
 
 import numpy as np
 
-from firmware_bridge import bulk
-from firmware_bridge.cells import MISSING, NumberReader, number, phase_number, readers
-from firmware_bridge.clock import MAX_TICKS, Clock, steps_from
-from firmware_bridge.columns import choose, title
 from firmware_bridge.errors import NOT_UTF_8, FormatError, MixedRowsError
-from firmware_bridge.header import RowShape
-from firmware_bridge.lines import Line
-from firmware_bridge.names import is_fahrenheit, role
+from firmware_bridge.parsing import bulk
+from firmware_bridge.parsing.cells import MISSING, NumberReader, number, phase_number, readers
+from firmware_bridge.parsing.clock import MAX_TICKS, Clock, steps_from
+from firmware_bridge.parsing.columns import choose, title
+from firmware_bridge.parsing.header import RowShape
+from firmware_bridge.parsing.lines import Line
+from firmware_bridge.parsing.names import is_fahrenheit, role
 from firmware_bridge.samples import Block, Floats, Hello, Phase
 from firmware_bridge.settings import WireFormat
 

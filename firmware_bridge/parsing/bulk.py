@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from firmware_bridge.lines import MAX_LINE
+from firmware_bridge.parsing.lines import MAX_LINE
 from firmware_bridge.samples import Floats
 
 COMPILED_CHARACTERS = 1 << 15  # for less than this, loading the compiled parser does not pay
@@ -19,7 +19,7 @@ def numbers(
     `mark` is the decimal mark. Blank lines are passed over.
     """
     if len(text) >= COMPILED_CHARACTERS:
-        from firmware_bridge.bulk_kernel import parse
+        from firmware_bridge.parsing.bulk_kernel import parse
 
         return parse(text, separator, widths, wanted, mark)
     if mark == ",":

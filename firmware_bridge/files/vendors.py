@@ -9,11 +9,11 @@ from typing import TypeVar
 
 import msgspec
 
-from firmware_bridge.cells import number
 from firmware_bridge.errors import FormatError
-from firmware_bridge.files import MAX_WHOLE_BYTES, as_text, check_size
-from firmware_bridge.lines import MAX_LINE
-from firmware_bridge.names import role
+from firmware_bridge.files.pieces import MAX_WHOLE_BYTES, as_text, check_size
+from firmware_bridge.parsing.cells import number
+from firmware_bridge.parsing.lines import MAX_LINE
+from firmware_bridge.parsing.names import role
 
 T = TypeVar("T")
 

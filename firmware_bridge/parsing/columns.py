@@ -10,10 +10,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from firmware_bridge.cells import MISSING, affixes, number, usual_unit, without
-from firmware_bridge.clock import is_time, typical_step, unix_unit
 from firmware_bridge.errors import FormatError
-from firmware_bridge.names import ESCAPE, REASONS, USED, names_sensor, positions, role, spaced
+from firmware_bridge.parsing.cells import MISSING, affixes, number, usual_unit, without
+from firmware_bridge.parsing.clock import is_time, typical_step, unix_unit
+from firmware_bridge.parsing.names import (
+    ESCAPE,
+    REASONS,
+    USED,
+    names_sensor,
+    positions,
+    role,
+    spaced,
+)
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
 

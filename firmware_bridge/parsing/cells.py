@@ -157,7 +157,7 @@ def affixes(cells: Sequence[str]) -> tuple[str, str]:
     same = sum(
         bool(m and m.group(1, 3) == found.group(1, 3)) for m in map(AFFIXED.fullmatch, cells)
     )
-    is_reading = "." in found[2] or len(set(cells)) > 1 or not found[1][-2:].isalpha()
+    is_reading = "." in found[2] or len(set(cells)) > 1 or not re.search("[A-Za-z]", found[1])
     return (found[1], found[3]) if is_reading and 10 * same >= 9 * len(cells) else ("", "")
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from firmware_bridge.cells import KNOWN_UNIT, UNIT, number
-from firmware_bridge.names import names_sensor, role
+from firmware_bridge.parsing.cells import KNOWN_UNIT, UNIT, number
+from firmware_bridge.parsing.names import names_sensor, role
 from firmware_bridge.samples import MAX_NAME, Phase
 
 MAX_LINE = 8192

@@ -10,12 +10,12 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from firmware_bridge.errors import FormatError, LineError
-from firmware_bridge.files import Piece, Text, naming
-from firmware_bridge.layout import ENOUGH_ROWS, Layout, NoRowsError
-from firmware_bridge.lines import MAX_LINE, Line
-from firmware_bridge.names import SUMMARIES
+from firmware_bridge.files.pieces import Piece, Text, naming
+from firmware_bridge.parsing.layout import ENOUGH_ROWS, Layout, NoRowsError
+from firmware_bridge.parsing.lines import MAX_LINE, Line
+from firmware_bridge.parsing.names import SUMMARIES
+from firmware_bridge.parsing.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.samples import Block, Hello
-from firmware_bridge.scanner import BOOT_NOISE, Scanner
 from firmware_bridge.settings import WireFormat
 
 TRIES = (64, 256, 1024, 4096)  # lines from which to work out the layout

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from firmware_bridge import bulk
-from firmware_bridge.bulk_kernel import parse
+from firmware_bridge.parsing import bulk
+from firmware_bridge.parsing.bulk_kernel import parse
 
 
 @pytest.mark.parametrize("form", ["%d", "%.4f", "%+.3e", "%.9g", "%r", "%.18e"])
@@ -48,7 +48,8 @@ def test_one_odd_line_sends_them_all_back(odd, rows):
 
 
 def test_a_damaged_cache_costs_only_a_compile(tmp_path):
-    code = "from firmware_bridge.bulk_kernel import *; print(parse('1.5', ',', (1, 1), [0], '.'))"
+    code = "from firmware_bridge.parsing.bulk_kernel import parse\n"
+    code += "print(parse('1.5', ',', (1, 1), [0], '.'))"
     run = [sys.executable, "-c", code]
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.check_output(run, env=env) == b"[[1.5]]\n"

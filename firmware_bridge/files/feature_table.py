@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from firmware_bridge.cells import MISSING, readers
-from firmware_bridge.columns import title
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
-from firmware_bridge.names import (
+from firmware_bridge.files.table_header import EXPORTED, Row, TableHeader
+from firmware_bridge.parsing.cells import MISSING, readers
+from firmware_bridge.parsing.columns import title
+from firmware_bridge.parsing.names import (
     ESCAPE,
     REASONS,
     STATISTICS,
@@ -26,7 +27,6 @@ from firmware_bridge.names import (
 )
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
-from firmware_bridge.table_header import EXPORTED, Row, TableHeader
 
 MAX_TABLE_BYTES = 256 << 20
 MIN_ROWS = 5  # fewer cannot show that a column counts

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Sequence
 from itertools import groupby, pairwise
 from typing import TypeVar
 
-from firmware_bridge.lines import Line
+from firmware_bridge.parsing.lines import Line
 
 Kind = TypeVar("Kind", bound=Hashable)
 Sample = dict[Hashable, Line]  # in the order in which the kinds came

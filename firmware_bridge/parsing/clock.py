@@ -12,8 +12,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.cells import NumberReader
-from firmware_bridge.names import words
+from firmware_bridge.parsing.cells import NumberReader
+from firmware_bridge.parsing.names import words
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
 

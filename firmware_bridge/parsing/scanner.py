@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from firmware_bridge.lines import NAMED, Line, split
+from firmware_bridge.parsing.lines import NAMED, Line, split
 from firmware_bridge.samples import MAX_NAME, Phase
 from firmware_bridge.settings import WireFormat
 

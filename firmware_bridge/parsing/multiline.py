@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
-from firmware_bridge.cells import split_unit
-from firmware_bridge.cycle import Cycle, Sample, order_of
-from firmware_bridge.lines import NAMED, Line, Shape
-from firmware_bridge.names import ESCAPE, REASONS, names_sensor, role, words
+from firmware_bridge.parsing.cells import split_unit
+from firmware_bridge.parsing.cycle import Cycle, Sample, order_of
+from firmware_bridge.parsing.lines import NAMED, Line, Shape
+from firmware_bridge.parsing.names import ESCAPE, REASONS, names_sensor, role, words
 
 Kind = tuple[Shape, str]  # the second is the tag or title, where it is needed
 COUNTED = {"sample", "reading", "measurement", "frame", "packet", "row", "cycle", "loop"}

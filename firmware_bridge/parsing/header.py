@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from firmware_bridge.cells import KNOWN_UNIT, number
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
-from firmware_bridge.lines import Line, split_at
-from firmware_bridge.names import is_prose, role
+from firmware_bridge.parsing.cells import KNOWN_UNIT, number
+from firmware_bridge.parsing.lines import Line, split_at
+from firmware_bridge.parsing.names import is_prose, role
 
 UNIT_CELL = re.compile(rf"[(\[]?(?:{KNOWN_UNIT}|units?|a\.?u\.?|:?-+:?|)[)\]]?")
 HEADER_TAG = re.compile(r"^[^\W\d][\w ]*: *(?=\w)")

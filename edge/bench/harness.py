@@ -28,11 +28,11 @@ NO_RESPONSE = "nothing came from the daemon through the broker; check the broker
 
 
 class Operator(Client):
-    """A client that waits for one device's results, each once and in order."""
+    """A client that waits for one device's results, each once."""
 
     def __init__(self, settings: MqttSettings, device: str) -> None:
         self._results: queue.Queue[Classification] = queue.Queue()
-        self._newest, self._online = 0, threading.Event()
+        self._seen, self._online = set[int](), threading.Event()
         super().__init__(settings, device, (*STATE, "classification"), self._on_update)
 
     def wait_until_online(self) -> None:
@@ -49,8 +49,8 @@ class Operator(Client):
         message = update.message
         if message == "online":
             self._online.set()
-        elif isinstance(message, Classification) and message.exposure_id > self._newest:
-            self._newest = message.exposure_id
+        elif isinstance(message, Classification) and message.exposure_id not in self._seen:
+            self._seen.add(message.exposure_id)
             self._results.put(message)
 
 

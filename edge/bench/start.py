@@ -8,13 +8,11 @@ import numpy as np
 
 from calibration.learning.options import Options
 from calibration.sources.rows import Rows
-from edge.device.conditions import conditions_of
 from edge.device.durable_model import DurableModel
-from edge.device.labels import Author
-from edge.device.rebuilding import copy_of
 from edge.device.rig import Rig
 from edge.errors import RefusalError
 from edge.setup.backup import opened_backup
+from edge.setup.install import put_model
 from edge.setup.training import TrainingSet, fit
 from edge.store.folder import viewing
 from edge.store.records import Modes, StandardsSection
@@ -29,9 +27,8 @@ class Start:
 
     @classmethod
     def calibrated(cls, training: TrainingSet, store: Store) -> Self:
-        recognizer, model = fit(training.rows, training.config.learner), DurableModel(store)
-        conditions = [conditions_of(exposure) for exposure in training.exposures]
-        model.replace(copy_of(recognizer, training.rig, conditions), Author("calibrate"))
+        recognizer = fit(training.rows, training.config.learner)
+        model = put_model(store, recognizer, training.rig, training.exposures, training.field_rows)
         model.commit()
         return cls(model)
 

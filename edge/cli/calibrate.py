@@ -9,6 +9,7 @@ import click
 from edge.cli.reading_options import reading_options
 from edge.config import load_config
 from edge.setup.folders import Choices
+from edge.setup.inspection import listed
 from edge.setup.install import install
 from edge.setup.naming import GasFrom
 from edge.setup.training import Report, fit, gather
@@ -54,7 +55,8 @@ def command(
     training = gather(sources, settings, progress, Choices(whole_files, gas_from))
     if settings.state_dir:
         recognizer = fit(training.rows, settings.learner)
-        install(settings.state_folder, recognizer, training.rig, replace, training.exposures)
+        examples = training.exposures, training.field_rows
+        install(settings.state_folder, recognizer, training.rig, replace, *examples)
     report = training.report()
     if as_json:
         echo_json(report)
@@ -81,8 +83,9 @@ def _describe(report: Report, is_table: bool) -> Iterator[str]:
         yield f"{report.with_ppm} of them have a concentration"
     if not report.channels:
         yield "These are not a board's features, so this model can classify tables but no board."
-    for fault, count in report.sensor_faults.items():
-        yield f"Sensor {fault} in {count} of them"
+    faults = [f"{fault} in {count}" for fault, count in report.sensor_faults.items()]
+    if faults:
+        yield f"Sensor faults, with their number of exposures: {listed(faults)}"
     if report.accuracy is not None:
         yield f"Cross-validated accuracy: {report.accuracy:.1%} ({report.folds} folds, by {unit})"
     for wrong in report.confusions[:CONFUSIONS_SHOWN]:

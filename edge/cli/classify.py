@@ -129,6 +129,8 @@ class _Run:
                 )
             labels = source.labels if own_labels else ()
             yield from measure(source, self._settings.signal, bool(rig.whole_seconds), labels)
+            for note in source.notes[len(source.doubts) :]:  # what was passed over
+                click.echo(plain(f"{path}: {note}"), err=True)
             return
         if source:
             check_rig(source, rig)

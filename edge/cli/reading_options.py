@@ -12,7 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 gas_from_option = click.option(
     "--gas-from",
     type=click.Choice(get_args(GasFrom)),
-    help="A file's folder, the start of its name, or the labels in it.  [default: worked out]",
+    help="Where each recording's gas is written.  [default: worked out]",
 )
 
 

@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from calibration.signals import feature_sets
+from edge.device.labels import Labels
 from edge.device.rig import Rig
 from edge.errors import RefusalError
 from edge.store.records import Measurement
 from edge.store.store import Store
 from firmware_bridge.reader import FeatureTable
 
-RIG = "rig"
+RIG, EXPOSURE_ID = "rig", "exposure_id"
 _PLACEHOLDER = "\0"  # in no channel's name
 
 
@@ -37,10 +38,10 @@ def example_rows(store: Store) -> Iterator[Sequence[object]]:
     def row(gas: object, ppm: object, number: int | None, measured: Measurement) -> list[object]:
         return [gas, ppm, number, measured.time, board, *measured.features.to_numpy().tolist()]
 
-    yield ["gas", "ppm", "exposure_id", "time", RIG, *names]
+    yield ["gas", "ppm", EXPOSURE_ID, "time", RIG, *names]
     for _, each in store.calibration.after():
         yield row(each.gas, each.ppm, None, each.measurement)
-    for number, label in store.labels.after():
+    for number, label in Labels(store).all().items():
         if label.measurement:
             yield row(label.event.gas, label.event.ppm, number, label.measurement)
 
@@ -71,6 +72,11 @@ def rig_of(table: FeatureTable) -> Rig | None:
             "sensor, in order; export it again, and change only its rows"
         )
     return rig
+
+
+def field_rows(table: FeatureTable) -> list[int]:
+    """The rows that were labels, and not part of the calibration set."""
+    return [at for at, cell in enumerate(table.texts.get(EXPOSURE_ID, ())) if cell]
 
 
 def check_rig(table: FeatureTable, rig: Rig) -> None:

@@ -6,7 +6,7 @@ and left out.
 """
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -35,8 +35,10 @@ FOUND_SHARE = 2 / 3  # of the files must have an exposure in clean air, or each 
 BLANKS = {BACKGROUND, "air", "clean air", "clean_air", "fresh air", "ambient", "blank", "baseline"}
 NO_GAS = "nothing names its gas"
 TABLE_AMONG_RECORDINGS = "it reads as a feature table; to use it as one, give it by name"
+NESTED = "it is in a folder inside a gas's folder; to use it, pass --gas-from top-folder"
 GAS_SOURCES = {
     "folder": "its folder",
+    "top-folder": "the top folder that it is in",
     "name": "the start of its name",
     "label": "the labels in it",
 }
@@ -129,19 +131,27 @@ def _name_gases(
 ) -> None:
     relative = list(names.values())
     result.gas_from = chosen or naming.where_gases_are(relative, labelled)
-    by_folder, by_name = naming.gases_by_folder(relative), naming.gases_by_name(relative)
-    gases = {"folder": by_folder, "name": by_name, "label": [""] * len(names)}[result.gas_from]
-    result.recordings = [
-        File(path, gas, naming.ppm_of(name), naming.place_of(name, gas), naming.time_of(name))
-        for (path, name), gas in zip(names.items(), gases, strict=True)
-    ]
+    folders, by_name = naming.gas_folders(relative), naming.gases_by_name(relative)
+    by_folder = [folder.name for folder in folders]
+    gases = {
+        "folder": by_folder,
+        "top-folder": [name.parts[0] if name.parent.name else "" for name in relative],
+        "name": by_name,
+        "label": [""] * len(names),
+    }[result.gas_from]
+    named = {folder for folder in folders if folder.name}
+    for (path, name), folder, gas in zip(names.items(), folders, gases, strict=True):
+        if result.gas_from == "folder" and named.intersection(folder.parents):
+            result.skipped[str(path)] = NESTED  # such as ethanol/spoiled/1.csv
+        else:
+            place, time = naming.place_of(name, gas), naming.time_of(name)
+            result.recordings.append(File(path, gas, naming.ppm_of(name), place, time))
     note = f"Each file's gas is from {GAS_SOURCES[result.gas_from]}"
-    if (
-        result.gas_from == "folder"
-        and not chosen
-        and naming.names_cross_folders(by_folder, by_name)
-    ):
-        note += "; if the start of its name is the gas, pass --gas-from name"
+    if result.gas_from == "folder" and not chosen:
+        if naming.names_cross_folders(by_folder, by_name):
+            note += "; if the start of its name is the gas, pass --gas-from name"
+        elif all(file.place for file in result.recordings) and all(f.parent.name for f in folders):
+            note += "; if the top folders are the gases, pass --gas-from top-folder"
     result.notes.append(note)
 
 
@@ -172,7 +182,7 @@ def read_examples(
     whole = bool(rig.whole_seconds) if rig else choices.whole_files
     rig = rig or Rig.of_board(result.hello, feature_sets.DEFAULT.name)
     reads: list[_Read] = []
-    described: Counter[str] = Counter()
+    described: dict[str, list[Path]] = defaultdict(list)  # each line of description's files
     for done, file in enumerate(result.recordings, 1):
         with result.leaving_out(file.path):
             recording = open_recording(file.path, config.wire, rig.channels)
@@ -183,7 +193,8 @@ def read_examples(
             is_needed = whole or (whole is None and not has_marks)
             wholes = list(result.measure(recording, config, whole=True)) if is_needed else []
             reads.append(_Read(file, found, wholes, has_marks))
-            described.update(brief(recording))
+            for line in brief(recording):
+                described[line].append(file.path)
         if progress:
             progress(done, len(result.recordings))
     result.notes[:0] = _summarise(described, len(reads))
@@ -203,18 +214,21 @@ def read_examples(
         )
 
 
-def _summarise(described: Counter[str], files: int, most: int = 6) -> list[str]:
-    lines = [
-        line[:1].upper() + line[1:] + ("" if count == files else f" (in {count} of {files} files)")
-        for line, count in described.most_common(most)
-    ]
+def _summarise(described: dict[str, list[Path]], files: int, most: int = 6) -> list[str]:
+    lines = []
+    for line, paths in sorted(described.items(), key=lambda item: -len(item[1]))[:most]:
+        where = f" (in {paths[0] if len(paths) == 1 else f'{len(paths)} of {files} files'})"
+        lines.append(line[:1].upper() + line[1:] + ("" if len(paths) == files else where))
     return lines + ["`enose doctor FOLDER` says more about each file"] * (len(described) > most)
 
 
 def _has_exposure(read: _Read) -> bool:
-    found = [each.exposure for each in read.found if each.exposure.responded]
-    is_decay = len(found) == len(read.whole) == 1 and is_recovery(found[0], read.whole[0].exposure)
-    return bool(found) and not is_decay
+    """A file with labels of its own must have one under each."""
+    found = [each for each in read.found if each.exposure.responded]
+    if len(found) == len(read.whole) == 1 and is_recovery(found[0][0], read.whole[0][0]):
+        return False
+    missed = {each.label for each in read.whole} - {each.label for each in found}
+    return bool(found) and all(not label or gas_key(label) in BLANKS for label in missed)
 
 
 def _are_whole(reads: Sequence[_Read]) -> bool:

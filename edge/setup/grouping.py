@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.gas_names import gas_key
+from calibration.signals.whole_sample import WHOLE_SAMPLE
 from edge.setup.folders import Example
 
 SITTING_GAP_SECONDS = 3600.0  # a longer pause between two files of a gas begins a new sitting
@@ -39,6 +40,11 @@ def of_recordings(examples: Sequence[Example]) -> Grouping:
         caveat = (
             "By the times in the files' names, most gases were recorded in one sitting, which "
             "flatters the accuracy: record them again on another day."
+        )
+    elif WHOLE_SAMPLE in examples[0].exposure.flags:
+        caveat = (
+            "Nothing shows which files share a sitting. If each gas's files do, that flatters the "
+            "accuracy: keep each day's or place's files in a folder of their own."
         )
     # A copy of a file is held out with it.
     firsts: dict[bytes, str] = {}

@@ -14,7 +14,12 @@ from edge.device.rebuilding import copy_of
 from edge.device.rig import Rig
 from edge.device.standards import Standards
 from edge.errors import RefusalError
+from edge.protocol.messages import LabelEvent
 from edge.store.folder import owning, viewing
+from edge.store.records import LabelRecord
+from edge.store.store import Store
+
+AUTHOR = Author("calibrate")
 
 
 def install(
@@ -23,23 +28,57 @@ def install(
     rig: Rig,
     replace: bool = False,
     exposures: Sequence[Exposure] = (),
+    field_rows: Sequence[int] = (),
 ) -> None:
-    """Make this the folder's model. History, unsent results and exposure ids carry on.
-
-    `exposures` are those that it was calibrated on, in order, for the conditions of its examples.
-    """
+    """Make this the folder's model. History, unsent results and exposure ids carry on."""
     with owning(state_dir) as store:
         if (labels := store.ledger.model.labels) and not replace:
             raise RefusalError(
                 f"the model in {state_dir} has learned from {labels} labels; "
                 "pass --replace to replace it, which keeps it as a checkpoint"
             )
-        conditions = [conditions_of(exposure) for exposure in exposures]
-        model = DurableModel(store)
-        model.replace(copy_of(recognizer, rig, conditions, clock.now()), Author("calibrate"))
+        model = put_model(store, recognizer, rig, exposures, field_rows)
         Standards(store.ledger.standards).restart(verified=True)
         model.commit()
         store.ensure_saved()
+
+
+def put_model(
+    store: Store,
+    recognizer: Recognizer,
+    rig: Rig,
+    exposures: Sequence[Exposure],
+    field_rows: Sequence[int],
+) -> DurableModel:
+    """`exposures` are those that it was calibrated on, in order, for its examples' conditions.
+
+    The examples at `field_rows` were labels in the field, oldest first. They become labels again,
+    under new exposure ids: a learner weighs those by their age, which is how it follows drift.
+    """
+    conditions = [conditions_of(exposure) for exposure in exposures]
+    copy = copy_of(recognizer, rig, conditions, clock.now())
+    if field_rows := field_rows[-recognizer.options.max_labels :]:
+        for number, at in enumerate(field_rows, store.next_exposure_id):
+            row = copy.calibration[at]
+            event = LabelEvent(
+                exposure_id=number,
+                time=clock.now(),
+                action="learned",
+                gas=row.gas,
+                ppm=row.ppm,
+                by=AUTHOR.cause,
+                model_revision=store.ledger.model.revision + 1,
+                cause=AUTHOR.cause,
+            )
+            copy.labels[number] = LabelRecord(event, row.measurement)
+        store.skip_ids_to(max(copy.labels) + 1)
+        moved = set(field_rows)
+        copy.calibration = [row for at, row in enumerate(copy.calibration) if at not in moved]
+        copy.info.calibration_rows, copy.info.label_rows = len(copy.calibration), len(moved)
+        copy.cache = None
+    model = DurableModel(store)
+    model.replace(copy, AUTHOR)
+    return model
 
 
 def open_readonly(state_dir: Path) -> Pipeline:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from calibration.gas_names import gas_key
 
-GasFrom = Literal["folder", "name", "label"]
+GasFrom = Literal["folder", "top-folder", "name", "label"]
 
 _SPLIT = re.compile(r"(?:^|[\W_])(?:train|test|valid|val)(?:ing|ation)?(?:$|[\W_])", re.IGNORECASE)
 _OCCASION = re.compile(
@@ -32,15 +32,18 @@ def gases_by_name(paths: Sequence[Path]) -> list[str]:
     return ["" if start.isdigit() else start for start in starts]
 
 
-def gases_by_folder(paths: Sequence[Path]) -> list[str]:
+def gas_folders(paths: Sequence[Path]) -> list[Path]:
     """The folder that each is in, or the one above a folder such as day1, 100ppm or train."""
-    folders = [path.parent.parts for path in paths]
-    while all(len(parts) > 1 and _is_occasion(parts[-1]) for parts in folders):
-        above = [parts[:-1] for parts in folders]
-        if len({parts[-1] for parts in above}) < 2 or all(_SPLIT.search(p[-1]) for p in above):
-            break
-        folders = above
-    return [parts[-1] if parts else "" for parts in folders]
+    folders = [path.parent for path in paths]
+    above = list(map(_above_occasions, folders))
+    return above if len({folder.name for folder in above}) > 1 else folders
+
+
+def _above_occasions(folder: Path) -> Path:
+    above = folder
+    while _OCCASION.fullmatch(above.name) or _SPLIT.search(above.name):
+        above = above.parent
+    return above if above.name else folder
 
 
 def where_gases_are(paths: Sequence[Path], labelled: bool) -> GasFrom:
@@ -49,7 +52,7 @@ def where_gases_are(paths: Sequence[Path], labelled: bool) -> GasFrom:
     Folders win, since names such as low_1.csv and high_1.csv need not be gases. The exception is
     Edge Impulse's <label>.<id>.csv, with the same labels in several folders.
     """
-    folders, names = gases_by_folder(paths), gases_by_name(paths)
+    folders, names = [folder.name for folder in gas_folders(paths)], gases_by_name(paths)
     if all(not folder or _SPLIT.search(folder) for folder in folders):
         return "label" if labelled else "name"
     dotted = all(re.fullmatch(r"[^.]+\.[^.]{6,}", path.stem) for path in paths)
@@ -90,7 +93,3 @@ def time_of(path: Path) -> float | None:
             return None
         return moment.timestamp()
     return None
-
-
-def _is_occasion(folder: str) -> bool:
-    return bool(_OCCASION.fullmatch(folder) or _SPLIT.search(folder))

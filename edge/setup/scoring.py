@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import msgspec
 
-from calibration.gas_names import same_gas
+from calibration.gas_names import gas_key, same_gas
 from edge.protocol.messages import BACKGROUND, Classification
+from edge.setup.folders import BLANKS
 
 
 def answers_of(result: Classification) -> tuple[str | None, str | None]:
@@ -16,7 +17,7 @@ def answers_of(result: Classification) -> tuple[str | None, str | None]:
 
 
 class Counts(msgspec.Struct):
-    """`gas` was right, wrong or null. A file with no exposure counts as one with a null."""
+    """`gas` was right, wrong or null. A file with no exposure is a null, unless it is of air."""
 
     exposures: int = 0
     right: int = 0
@@ -36,7 +37,7 @@ class Scoreboard:
 
     def add(self, truth: str, result: Classification | None) -> None:
         guess, gas = answers_of(result) if result else (None, None)
-        is_right = same_gas(gas or (None if result else BACKGROUND), truth)
+        is_right = same_gas(gas, truth) if result else gas_key(truth) in BLANKS
         for counts in (self.overall, self.gases[truth]):
             counts.exposures += 1
             counts.right += is_right

@@ -79,6 +79,7 @@ class TrainingSet:
     exposures: list[Exposure] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    field_rows: list[int] = field(default_factory=list)  # that were labels, in one export alone
     _rig: Rig | None = None
     _is_exported: bool = False  # then the rig is known in full, rather than guessed from the rows
     _parts: list[Rows] = field(default_factory=list)
@@ -97,10 +98,11 @@ class TrainingSet:
     def add_table(self, path: Path) -> None:
         columns = self._rig.columns if self._rig else ()
         if is_uci(path):
-            rows, exported, groups = read_uci(path), None, None
+            rows, exported, groups, field_rows = read_uci(path), None, None, []
         else:
             table = read_table(path, self.config.wire, columns)
             rows, exported = rows_of(table), example_table.rig_of(table)
+            field_rows = example_table.field_rows(table) if exported else []
             groups = grouping.of_table(rows.gases.tolist(), table.texts)
             self.notes += [f"{path.name}: {line}" for line in brief(table)]
         if exported and self._rig and not self._rig.same_features(exported):
@@ -109,6 +111,7 @@ class TrainingSet:
         self._groupings.append(groups or grouping.of_rows(path, len(rows)))
         rig = self._rig or exported or Rig.of_table(rows.features)
         self._rig = msgspec.structs.replace(rig, columns=columns or rows.columns)
+        self.field_rows = field_rows if len(self._parts) == 1 else []
         self._is_exported |= bool(exported)
 
     def add_recordings(
@@ -119,6 +122,8 @@ class TrainingSet:
         rig = self._rig
         if rig and not rig.channels:
             raise RefusalError(f"recordings cannot be added: {rig.mismatch(folder.hello)}")
+        if rig and not self._is_exported:  # the eight features are of exposures in clean air
+            choices = Choices(whole_files=False)
         read_examples(folder, self.config, choices, rig if self._is_exported else None, progress)
         self.notes += folder.notes
         if not (examples := folder.examples):
@@ -136,6 +141,7 @@ class TrainingSet:
         )
         self._add(examples[0].file.path, rows, [each.exposure for each in examples])
         self._groupings.append(grouping.of_recordings(examples))
+        self.field_rows = []
 
     def report(self) -> Report:
         rows, rig = self.rows, self.rig
@@ -169,7 +175,7 @@ class TrainingSet:
             whole_files=bool(rig.whole_seconds),
             with_ppm=int((rows.ppm > 0).sum()),
             notes=self.notes,
-            caveats=[each.caveat for each in self._groupings if each.caveat],
+            caveats=[each.caveat for each in self._groupings if each.caveat and scored.folds],
         )
 
     def _add(self, path: Path, rows: Rows, exposures: list[Exposure]) -> None:
@@ -208,7 +214,7 @@ def gather(
     if len(gases) < 2:
         causes = [f"; left out {path}: {why}" for path, why in training.skipped.items()]
         held = f"{sources[0]} holds one gas, {gases[0]}" if gases else "none was found"
-        hint = "; give a folder for each gas, or start each file's name with its gas"
+        hint = "; give a folder for each gas, start each name with its gas, or see --gas-from"
         raise RefusalError(
             f"calibration needs exposures of at least two gases, and {held}"
             f"{hint if folder.recordings else ''}{''.join(causes[:1])}"

@@ -12,6 +12,7 @@ from edge.setup import naming
 from edge.setup.install import open_readonly
 from edge.setup.recordings import exposures_in
 from firmware_bridge.settings import WireFormat
+from tests.conftest import public_data
 from tests.recordings import GASES, enose, fill, report_of, sniff, write
 
 
@@ -74,6 +75,43 @@ def test_names_that_could_be_gases_lose_to_folders_and_the_option_is_named(tmp_p
     assert "--gas-from name" in " ".join(report["notes"])
     assert list(report_of(tmp_path, "--gas-from", "name")["gases"]) == ["high", "low"]
     assert naming.gases_by_name([Path("co2.csv"), Path("co_1.csv")]) == ["co2", "co"]
+
+
+def test_folders_inside_a_gases_folder_are_never_taken_for_gases_in_silence(tmp_path):
+    folder = fill(tmp_path / "rec")
+    write(folder / "ethanol" / "day2" / "1.csv", sniff("ethanol"))
+    spoiled = write(folder / "ethanol" / "spoiled" / "1.csv", sniff("acetone"))
+    report = report_of(folder)
+    assert (report["gases"], list(report["skipped"])) == (
+        {"acetone": 3, "ethanol": 4},
+        [str(spoiled)],
+    )
+    jars = fill(fill(tmp_path / "jars", "{gas}/big/{n}.csv"), "{gas}/small/{n}.csv")
+    assert "--gas-from top-folder" in report_of(jars)["notes"][-1]
+    report = report_of(jars, "--gas-from", "top-folder")
+    assert (report["gases"], report["folds"]) == (dict.fromkeys(GASES, 6), 2)
+
+
+def test_an_instruments_own_labels_name_the_gases(tmp_path):
+    columns = [
+        {"name": name}
+        for name in ("Sensor Index", "Time Since PowerOn", "Resistance Gassensor", "Label Tag")
+    ]
+    for n in range(3):
+        rows = [
+            [sensor, 1000 * second, 1e5 * value, 1 + (second >= 60)]
+            for second, row in enumerate(
+                np.vstack([sniff(gas, 2, 58, 0, seed=str(n)) for gas in GASES])
+            )
+            for sensor, value in enumerate(row)
+        ]
+        body = {"rawDataBody": {"dataColumns": columns, "dataBlock": rows}}
+        labels = [{"labelTag": tag, "labelName": gas} for tag, gas in enumerate(GASES, 1)]
+        (tmp_path / f"board_{n}.bmerawdata").write_text(json.dumps(body))
+        (tmp_path / f"board_{n}.bmelabelinfo").write_text(json.dumps({"labelInformation": labels}))
+    report = report_of(tmp_path, "--state-dir", tmp_path / "state")
+    assert (report["gases"], report["folds"], report["accuracy"]) == (dict.fromkeys(GASES, 3), 3, 1)
+    assert results_of(tmp_path, "--state-dir", tmp_path / "state")[-1]["score"]["accuracy"] == 1
 
 
 def test_places_and_sittings_are_held_out_whole(tmp_path):
@@ -142,3 +180,18 @@ def test_classify_scores_a_labelled_folder_and_no_other(tmp_path):
     assert "81.8%" in enose("classify", test, *state).stdout.splitlines()[-1]
     write(tmp_path / "today" / "sniff_1.csv", sniff("ethanol"))
     assert [result["known_gas"] for result in results_of(tmp_path / "today", *state)] == [None]
+
+
+@pytest.mark.parametrize(
+    ("name", "exposures", "gases", "whole_files", "held_out_by"),
+    [
+        ("coffee", 58, 3, False, "recording"),
+        ("ai-nose-rooms", 1052, 8, True, "folder"),
+        ("twin-boards", 640, 4, False, "board"),
+    ],
+)
+def test_public_data_calibrates_as_published(name, exposures, gases, whole_files, held_out_by):
+    report = report_of(public_data(name))
+    assert (report["exposures"], len(report["gases"]), report["skipped"]) == (exposures, gases, {})
+    assert (report["whole_files"], report["held_out_by"]) == (whole_files, held_out_by)
+    assert report["accuracy"] > report["chance"] + 0.1

@@ -2,6 +2,9 @@
 
 import ctypes
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,10 +12,21 @@ TIME_ERROR = 5  # what adjtimex(2) returns while the clock is not synchronised
 TIMESYNCD_FLAG = Path("/run/systemd/timesync/synchronized")
 
 _adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)
+_simulated: ContextVar[datetime | None] = ContextVar("simulated", default=None)
 
 
 def now() -> datetime:
-    return datetime.fromtimestamp(time.time(), UTC)
+    return _simulated.get() or datetime.fromtimestamp(time.time(), UTC)
+
+
+@contextmanager
+def simulated(moment: datetime) -> Iterator[None]:
+    """Have `now` give this moment, on this thread alone, as for the demo's past."""
+    token = _simulated.set(moment)
+    try:
+        yield
+    finally:
+        _simulated.reset(token)
 
 
 def synchronised() -> bool:

@@ -8,15 +8,21 @@ import msgspec
 
 from edge.mqtt.fleet import MESSAGES, PRESENCE
 from edge.protocol.commands import COMMANDS
-from edge.protocol.messages import HistoryResponse, Response
+from edge.protocol.messages import Response
+from edge.protocol.summaries import QUERIES
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def schemas() -> dict[str, str]:
     """The text of each file, by its path: the topic's, under `enose/<id>/`."""
-    published = MESSAGES | PRESENCE | {"response": Response, "response/history": HistoryResponse}
-    kinds = published | {f"request/{name}": kind for name, kind in COMMANDS.items()}
+    responses = {f"response/{name}": kind for name, kind in QUERIES.items()}
+    published: dict[str, type[msgspec.Struct]] = (
+        MESSAGES | PRESENCE | {"response": Response, **responses}
+    )
+    kinds: dict[str, type[msgspec.Struct]] = published | {
+        f"request/{name}": kind for name, kind in COMMANDS.items()
+    }
     files = {}
     for name, kind in kinds.items():
         schema = msgspec.json.schema(kind)

@@ -13,7 +13,7 @@ from calibration.evaluation.lifetime import Stream
 from calibration.evaluation.record import Record
 from calibration.evaluation.summary import Summary
 from calibration.learning.arrays import Floats
-from calibration.learning.scaling import Scaler
+from calibration.learning.projection import Projection
 from calibration.sources.rows import Rows
 from edge.bench import charts
 from edge.errors import RefusalError
@@ -163,18 +163,7 @@ def _drift(
 
 def _project(rows: Rows, calibrated: int) -> Floats:
     """(n, 2) points in the unit square, on the discriminant axes of the first `calibrated` rows."""
-    scaler, inputs = Scaler(rows.features.shape[1]), np.empty_like(rows.features)
-    scaler.fit(rows.features[:calibrated])
-    scaler.scale(rows.features, inputs)
-    if inputs.shape[1] == 1:  # one feature gives one axis, so the second is constant
-        inputs = np.pad(inputs, ((0, 0), (0, 1)))
-    source, gases = inputs[:calibrated], rows.gases[:calibrated]
-    means = np.array([source[gases == gas].mean(axis=0) for gas in np.unique(gases)])
-    # The ridge keeps whitening from magnifying directions that have almost no variance.
-    values, vectors = np.linalg.eigh(np.cov(source.T) + np.eye(source.shape[1]))
-    whiten = vectors / np.sqrt(values)
-    axes = np.linalg.svd((means - means.mean(axis=0)) @ whiten)[2][:2]
-    flat = inputs @ whiten @ axes.T
+    flat = Projection(rows.features[:calibrated], rows.gases[:calibrated])(rows.features)
     # Percentiles set the scale, and outliers are drawn at the border.
     ends = np.vstack([np.percentile(each, [1, 99], axis=0) for each in (flat, flat[:calibrated])])
     low, high = ends.min(axis=0), ends.max(axis=0)

@@ -4,6 +4,7 @@ A request's required fields are the arguments, its optional fields the options, 
 the help. So a request that the daemon gains appears here by itself.
 """
 
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -11,10 +12,12 @@ import click
 import msgspec
 
 from edge.cli import client_options as options
+from edge.cli.summary_tables import map_rows, trend_rows
 from edge.errors import RefusalError
 from edge.mqtt.client import STATE, Client, make_command
 from edge.protocol.commands import COMMANDS, Command
 from edge.protocol.messages import HistoryResponse
+from edge.protocol.summaries import MapResponse, TrendsResponse
 from edge.terminal import describe, echo_json, local_time, table
 
 # `enose label` and `enose rollout` send the rest.
@@ -25,7 +28,10 @@ OPTIONS = {
     "ppm": "Its concentration.",
     "before": "Give only exposure ids under this one.",
     "limit": "The most results to give, up to 100.",
+    "days": "How many days to cover; 90 by default.",
+    "exposure_id": "Also place this exposure.",
 }
+NUMBERS = {"ppm": float, "before": int, "limit": int, "days": int, "exposure_id": int}
 
 
 class Requests(click.Group):
@@ -92,9 +98,12 @@ def _subcommand(name: str) -> click.Command:
         if field.required:
             run = click.argument(field.name)(run)
         else:
-            number = {"ppm": float, "before": int, "limit": int}.get(field.name, str)
             flag = f"--{field.name.replace('_', '-')}"
-            run = click.option(flag, type=number, help=OPTIONS.get(field.name))(run)
+            if field.type == date | None:
+                run = click.option(flag, metavar="YYYY-MM-DD", help="End before this date.")(run)
+            else:
+                number = NUMBERS.get(field.name, str)
+                run = click.option(flag, type=number, help=OPTIONS.get(field.name))(run)
     summary = str(kind.__doc__).partition(". ")[0].rstrip(".") + "."
     return click.command(name, help=kind.__doc__, short_help=summary)(run)
 
@@ -118,6 +127,10 @@ def _send(
         echo_json(response)
     elif isinstance(response, HistoryResponse):
         _print_history(response)
+    elif isinstance(response, TrendsResponse):
+        click.echo("\n".join(table(trend_rows(response))))
+    elif isinstance(response, MapResponse):
+        click.echo("\n".join(table(map_rows(response))))
     else:
         click.echo(f"{device}: {request_name} done")
 

@@ -8,6 +8,7 @@ from edge.errors import RefusalError
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
 from edge.mqtt.pending import PendingLabels
+from edge.mqtt.trust import trust_of
 from edge.terminal import describe, duration, echo_json, local_time, table
 
 HEADER = (
@@ -20,6 +21,7 @@ HEADER = (
     "LABELS",
     "ASKS",
     "DRIFT",
+    "TRUST",
     "NOTES",
 )
 NOTES_WIDTH = 60
@@ -32,6 +34,7 @@ NOTES_WIDTH = 60
 def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
     """List the devices on a broker.
 
+    TRUST is good, or what the device needs; --id gives the reason and the next step.
     HEARD is how long ago each last spoke, and ASKS the number of its open label requests.
 
     \b
@@ -58,7 +61,8 @@ def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
 def _fields(device: Device, age: float | None) -> dict[str, object]:
     status = msgspec.structs.asdict(device.status) if device.status else {}
     heard = {"heard_s": age and round(age, 1), "rival": device.rival}
-    return {"id": device.id, "online": device.online, **heard, **status}
+    trust = trust_of(device)._asdict()
+    return {"id": device.id, "online": device.online, **heard, "trust": trust, **status}
 
 
 def _ago(age: float | None) -> str:
@@ -66,25 +70,27 @@ def _ago(age: float | None) -> str:
 
 
 def _row(device: Device, age: float | None) -> tuple[object, ...]:
+    first, verdict = (device.id, device.condition, _ago(age)), trust_of(device).verdict
     if (status := device.status) is None:
-        return device.id, device.condition, _ago(age), *["-"] * (len(HEADER) - 4), ""
+        return *first, *["-"] * (len(HEADER) - len(first) - 2), verdict, ""
     notes, latest = "; ".join(device.concerns), status.latest
     return (
-        device.id,
-        device.condition,
-        _ago(age),
+        *first,
         describe(latest) if latest else "-",
         local_time(latest.time)[:16] if latest else "-",
         status.exposures,
         status.labels,
         len(status.open_requests),
         f"{status.drift:.2f}",
+        verdict,
         notes if len(notes) <= NOTES_WIDTH else f"{notes[: NOTES_WIDTH - 3]}...",
     )
 
 
 def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
     rows: dict[str, object] = {"device": device.id, "state": device.condition, "heard": _ago(age)}
+    trust = trust_of(device)
+    rows |= {"trust": f"{trust.verdict}. {trust.reason}", "next step": trust.advice}
     if status := device.status:
         latest, accuracy = status.latest, status.field_accuracy
         rows |= {

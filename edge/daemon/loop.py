@@ -108,6 +108,7 @@ class Daemon:
         self._acquisition.check(now)
         self._acquisition.known = self._board.known()
         self._store.maintain(now)
+        self._handlers.trends.tick()
         self._publish_live()
         memory.release_freed()
         self._publish_status()
@@ -122,6 +123,7 @@ class Daemon:
                 break
             self._uplink.flush()
         self._publish_status()
+        self._handlers.trends.save()
         self._model.commit(save_cache=True)  # so that the next start has nothing to catch up on
         log.info("stopped")
 
@@ -151,6 +153,7 @@ class Daemon:
     def _process(self, exposure: Exposure, age: float | None) -> None:
         self._latest = self._pipeline.process(exposure, age)
         self._uplink.flush()
+        self._handlers.trends.add_result(self._latest, exposure)
         self._status_changed()
 
     def _answer(self, name: str, payload: bytes) -> None:
@@ -170,6 +173,7 @@ class Daemon:
         self._problem_log.note(problems, time.monotonic())
         stamp = self._status.time if self._status else clock.now()
         status = status_of(self._pipeline, self._acquisition, self._latest, problems, stamp)
+        status.recent = self._handlers.trends.recent()
         if status == self._status and not self._uplink.forgot_retained:
             return
         status.time, self._status = clock.now(), status
@@ -194,3 +198,5 @@ class Daemon:
         block, self._block, segmenter = self._block, None, self._acquisition.sensing.segmenter
         if block and segmenter:
             self._uplink.send("live", live_of(block, segmenter.state), qos=0)
+            if segmenter.state == "baseline" and not self._store.ledger.modes.paused:
+                self._handlers.trends.add_clean_air(block.values[-1])

@@ -9,19 +9,22 @@ from contextlib import suppress
 import msgspec
 
 from calibration.signals import feature_sets
+from edge.device.gas_map import GasMap
 from edge.device.labels import Author, ConflictError
 from edge.device.pipeline import Pipeline
 from edge.device.rollout import Rollout
 from edge.device.sensing import Sensing
+from edge.device.trends import Trends
 from edge.errors import REFUSALS, RefusalError
 from edge.protocol import commands
 from edge.protocol.commands import BURST, COMMANDS, MAX_BYTES, MAX_UPLOAD_BYTES, PER_SECOND
 from edge.protocol.messages import HistoryResponse, Response
+from edge.protocol.summaries import QUERIES
 from edge.store.table import LAST_KEY
 
 log = logging.getLogger(__name__)
 
-HISTORY_COST = 5  # a page of history counts as this many commands
+QUERY_COST = 5  # history, trends and map each count as this many commands
 REFUSED_WHILE_FROZEN = commands.Label, commands.Withdraw, commands.Forget, commands.Merge
 
 
@@ -45,17 +48,23 @@ class Handlers:
         self._modes = pipeline.store.ledger.modes
         self._allowance, self._allowed_at = float(BURST), time.monotonic()
         self.rollout = Rollout(pipeline, self._service, self._reset)
+        self.trends, self._map = Trends(pipeline), GasMap(pipeline.model)
 
     def handle(self, name: str, payload: bytes) -> Response:
         try:
             command = self._parse(name, payload)
             if isinstance(command, commands.History):
                 response: Response = self._history(command)
+            elif isinstance(command, commands.Trends):
+                response = self.trends.respond(command)
+            elif isinstance(command, commands.Map):
+                response = self._map.respond(command.exposure_id)
             elif isinstance(command, commands.Upload):  # which writes nothing
                 self.rollout.upload(command)
                 response = Response(status="ok")
             else:
-                self._perform(command)
+                with self.trends.counting(command):
+                    self._perform(command)
                 response = self._save()
         except ConflictError as refusal:
             response = Response(status="error", error=str(refusal), conflict=refusal.label)
@@ -75,7 +84,7 @@ class Handlers:
         self._allowed_at = now
         if self._allowance < 1:
             raise TooFastError(f"over the limit of {PER_SECOND} requests a second; send it again")
-        self._allowance -= HISTORY_COST if name == "history" else 1
+        self._allowance -= QUERY_COST if name in QUERIES else 1
         if name not in COMMANDS:
             raise RefusalError(
                 f"there is no request {name[:64]!r}; use one of {', '.join(COMMANDS)}"

@@ -20,10 +20,11 @@ from edge.mqtt.fleet import Device, Fleet, Update
 from edge.mqtt.sender import Refusal
 from edge.mqtt.settings import MqttSettings
 from edge.protocol import topics
-from edge.protocol.commands import COMMANDS, Command, History, Label, explain
+from edge.protocol.commands import COMMANDS, Command, Label, explain
 from edge.protocol.home_assistant import config_topic
-from edge.protocol.messages import HistoryResponse, Response
+from edge.protocol.messages import Response
 from edge.protocol.presence import Heartbeat, Index, Owner, last_exposure_id
+from edge.protocol.summaries import QUERIES
 from edge.terminal import duration, plain
 
 TIMEOUT = 10.0
@@ -208,7 +209,7 @@ class Client:
         pending = _Pending(transaction, patience=patience)
         if online:
             pending.response_topic = topics.topic(device, f"response/{name}")
-            pending.kind = HistoryResponse if isinstance(request, History) else Response
+            pending.kind = QUERIES.get(name, Response)
         self._send(topics.topic(device, f"request/{name}"), payload, pending)
         if not online:
             raise HeldError(

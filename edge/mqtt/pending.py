@@ -52,9 +52,9 @@ class Outcome(NamedTuple):
 class PendingLabels:
     """Those sent through one broker by this user, a file for each exposure."""
 
-    def __init__(self, settings: MqttSettings) -> None:
+    def __init__(self, settings: MqttSettings, folder: str = "pending") -> None:
         home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        self._folder = Path(home, "enose", "pending", "{}-{}".format(*settings.address))
+        self._folder = Path(home, "enose", folder, "{}-{}".format(*settings.address))
 
     def all(self) -> list[Pending]:
         files = sorted(self._folder.glob("*.json")) if os.access(self._folder, os.R_OK) else []

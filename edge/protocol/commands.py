@@ -3,6 +3,7 @@
 Decoding a command validates all of it, so nothing later has a reason to refuse one of its values.
 """
 
+from datetime import date
 from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -67,6 +68,19 @@ class History(Command, kw_only=True):
 
     before: ExposureId | None = None
     limit: Annotated[int, Meta(ge=1, le=100)] = 50
+
+
+class Trends(Command, kw_only=True):
+    """Fetch the daily summaries. Long spans come in periods of several days."""
+
+    days: Annotated[int, Meta(ge=1, le=3660)] = 90
+    before: date | None = None
+
+
+class Map(Command, kw_only=True):
+    """Fetch where each gas lies now, and where it lay at calibration."""
+
+    exposure_id: ExposureId | None = None
 
 
 class Announce(Command, kw_only=True):

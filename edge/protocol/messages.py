@@ -96,6 +96,18 @@ class Live(Struct, kw_only=True):
     humidity: float | None = None
 
 
+class Recent(Struct, kw_only=True):
+    """The counts of the last 30 days, and what the daily summaries show."""
+
+    exposures: int = 0
+    unknowns: int = 0
+    faults: int = 0
+    standards: int = 0
+    standards_right: int = 0
+    days_unchecked: int = 0  # since the last label or standard
+    weak_sensors: dict[str, float] = {}  # channel -> the share of its response that is left
+
+
 class Status(Struct, kw_only=True):
     """The device's state. Retained, and sent again whenever it changes."""
 
@@ -129,6 +141,7 @@ class Status(Struct, kw_only=True):
     latest: Classification | None
     problems: list[str]
     rollout: str | None = None  # the digest of the rolled-out model that this one grew from
+    recent: Recent | None = None
 
 
 class HistoryEntry(Struct):

@@ -136,6 +136,20 @@ class Past(Struct):
     classification: Classification
 
 
+class Day(Struct, omit_defaults=True):
+    """A daily summary. The lists are sums for each of `channels`, so that days can be added."""
+
+    counts: dict[str, int] = {}  # under the names of `Period`
+    estimated_accuracy: float | None = None
+    drift: float | None = None
+    channels: tuple[str, ...] = ()
+    readings: int = 0  # of clean air, summed in `baseline`
+    baseline: list[float] = []
+    measured: int = 0  # identified exposures, summed in the next two
+    response: list[float] = []  # as a share of the baseline
+    expected: list[float] = []  # the same gas's response at calibration
+
+
 class Outgoing(Struct, array_like=True):
     leaf: str
     payload: bytes
@@ -203,6 +217,15 @@ class BoardSection(Struct):
     names: tuple[str, ...] = ()
 
 
+class TrendsSection(Struct):
+    """Written by `Trends`. Days are ordinals of UTC dates."""
+
+    day: int = 0
+    counts: dict[str, int] = {}  # of that day
+    checked: int = 0  # the last day with a label or a standard
+    serviced: int = 0
+
+
 class Ledger(Struct):
     """The small state that every transaction rewrites. Each section has one writer."""
 
@@ -213,3 +236,4 @@ class Ledger(Struct):
     standards: StandardsSection = field(default_factory=StandardsSection)
     age: AgeSection = field(default_factory=AgeSection)
     board: BoardSection = field(default_factory=BoardSection)
+    trends: TrendsSection = field(default_factory=TrendsSection)

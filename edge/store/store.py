@@ -16,6 +16,7 @@ from edge.store.records import (
     FORMAT,
     Cache,
     CalibrationRow,
+    Day,
     LabelRecord,
     Ledger,
     Measurement,
@@ -42,6 +43,7 @@ class Store:
         self.ledgers = Table(database, "ledger", Ledger)
         self.cache = Table(database, "cache", Cache)
         self.calibration = Table(database, "calibration", CalibrationRow)
+        self.days = Table(database, "days", Day)  # by the date's ordinal
         self.checkpoints = Table(database, "checkpoints", ModelCopy)
         self.outbox = Outbox(Table(database, "outbox", Outgoing))
         # The rest are keyed by exposure id.
@@ -59,6 +61,7 @@ class Store:
         self.record_tables: list[Table[Any]] = [
             self.history,
             self.audit,
+            self.days,
             self.traces,
             self.checkpoints,
             self.outbox.table,

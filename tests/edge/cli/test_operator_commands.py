@@ -148,11 +148,14 @@ def test_status_lists_the_fleet(devices):
     devices.say("d", "status", b"not ours")
     _, a, b, c, d = ok(devices.url, "status").splitlines()
     assert a.split()[:3] == ["a", "offline", "-"]
-    assert " ".join(b.split()).endswith("100 3 2 0.40 sensors: s2 stuck; learning is frozen")
+    assert " ".join(b.split()).endswith(
+        "100 3 2 0.40 needs service sensors: s2 stuck; learning is frozen"
+    )
     assert "board silent - ethanol 97%" in " ".join(c.split())
     assert "no status" in d
     listed = json.loads(ok(devices.url, "status", "--json"))
     assert [(each["id"], each["online"]) for each in listed[:2]] == [("a", False), ("b", True)]
+    assert listed[1]["trust"]["reason"] == "Sensor s2 is stuck."
     assert "open requests   #1, #2" in ok(devices.url, "status", "--id", "b")
 
 

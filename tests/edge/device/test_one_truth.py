@@ -69,7 +69,7 @@ class Device(RuleBasedStateMachine):
         self.folder, self.stack = Path(tempfile.mkdtemp()), ExitStack()
         self.patches = ExitStack()
         self.patches.enter_context(mock.patch.object(durable_model, "CACHE_EVERY", 9))
-        self.patches.enter_context(mock.patch.object(handlers, "HISTORY_COST", 0))
+        self.patches.enter_context(mock.patch.object(handlers, "QUERY_COST", 0))
         self.state, self.array, self.lives = self.folder / "0", SyntheticArray(2), 0
         rows = self.array.rows(36)
         rows = rows.take(np.isin(rows.gases, ["ethanol", "toluene"]))

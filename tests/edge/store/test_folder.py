@@ -64,17 +64,17 @@ def test_a_table_can_be_added_without_a_new_format(state, monkeypatch):
 
     def with_one_more(self, connection):
         original(self, connection)
-        self.days = Table(self.database, "days", int)
-        self.record_tables.append(self.days)
+        self.extra = Table(self.database, "extra", int)
+        self.record_tables.append(self.extra)
 
     monkeypatch.setattr(store.Store, "__init__", with_one_more)
     with viewing(state) as older:
-        assert older.days.ids() == []
+        assert older.extra.ids() == []
     with open_desk(state, array) as desk:
-        desk.store.days.put(1, 288)
+        desk.store.extra.put(1, 288)
         desk.sniff()
     with viewing(state) as newer:
-        assert newer.days.get(1) == 288
+        assert newer.extra.get(1) == 288
 
 
 def test_a_stop_under_a_write_lock_loses_nothing(state):

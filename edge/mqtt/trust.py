@@ -1,0 +1,125 @@
+"""Whether a device can still be trusted, for `enose status` and the dashboard alike.
+
+The checks run in the order in which their remedies are best applied: the hardware, then the open
+label requests, then standards. The first that fails gives the verdict.
+"""
+
+from typing import Literal, NamedTuple
+
+from edge.mqtt.fleet import Device
+from edge.protocol.messages import Recent, Status
+
+Verdict = Literal["needs service", "needs answers", "needs standards", "good"]
+
+LEAST_ACCURACY = 0.9  # by the device's own estimate
+LEAST_STANDARDS, LEAST_STANDARDS_RIGHT = 3, 0.8
+LEAST_EXPOSURES, MOST_UNNAMED = 20, 0.25  # to judge a share by; the share of unknowns or of faults
+MOST_OPEN_REQUESTS = 4
+DAYS_TO_ANSWER, DAYS_UNCHECKED = 14, 90
+
+RUN_STANDARDS = "Run a standard of each gas: announce it with its gas, then offer it."
+CHECK_BOARD = "Check the board and its cable, with `enose doctor`."
+REPLACE = "Check or replace the sensor, then record a service."
+
+
+class Trust(NamedTuple):
+    verdict: Verdict
+    reason: str
+    advice: str  # the next thing to do
+
+
+def trust_of(device: Device) -> Trust:
+    status = device.status
+    if not device.online:
+        advice = "Check its power, its network and its daemon."
+        return Trust("needs service", "It is offline.", advice)
+    if status is None:
+        return Trust("needs service", "It has published no status.", "Read its daemon's log.")
+    recent = status.recent or Recent()
+    return (
+        _hardware(device, status, recent)
+        or _answers(status, recent)
+        or _standards(status, recent)
+        or Trust("good", _evidence(status, recent), _upkeep(status))
+    )
+
+
+def _hardware(device: Device, status: Status, recent: Recent) -> Trust | None:
+    # A saturated sensor works, and has only been given too much gas.
+    broken = [
+        f"{n} is {h}" for n, h in status.sensor_health.items() if h not in ("ok", "saturated")
+    ]
+    weak = [f"{n} has {left:.0%} of its response left" for n, left in recent.weak_sensors.items()]
+    if status.link != "connected":
+        return Trust(
+            "needs service", f"It gets no usable readings ({device.condition}).", CHECK_BOARD
+        )
+    if faults := broken or weak:
+        others = f", and {len(faults) - 1} more like it" if faults[1:] else ""
+        return Trust("needs service", f"Sensor {faults[0]}{others}.", REPLACE)
+    if _too_many(recent.faults, recent):
+        reason = f"{recent.faults / recent.exposures:.0%} of recent exposures were faults."
+        return Trust("needs service", reason, CHECK_BOARD)
+    return None
+
+
+def _answers(status: Status, recent: Recent) -> Trust | None:
+    waiting = len(status.open_requests)
+    if not status.trained:
+        advice = "Offer it samples, and answer its label requests."
+        return Trust(
+            "needs answers", "It knows fewer than two gases.", _once_learning(status, advice)
+        )
+    if not waiting:
+        return None
+    requests = f"{waiting} label requests are open" if waiting > 1 else "1 label request is open"
+    if doubt := _doubt(status, recent):
+        reason = f"{doubt}, and {requests}."
+    elif recent.days_unchecked > DAYS_TO_ANSWER:
+        reason = f"{requests}, and it has had no label for {recent.days_unchecked} days."
+    elif waiting > MOST_OPEN_REQUESTS:
+        reason = f"{requests}."
+    else:
+        return None
+    return Trust("needs answers", reason, _once_learning(status, "Answer them, newest first."))
+
+
+def _standards(status: Status, recent: Recent) -> Trust | None:
+    right, scored = recent.standards_right, recent.standards
+    if not status.verified:
+        reason = "Since its service or rollout, it has not named three standards in a row."
+    elif scored >= LEAST_STANDARDS and right < LEAST_STANDARDS_RIGHT * scored:
+        reason = f"It named only {right} of {scored} recent standards."
+    elif doubt := _doubt(status, recent):
+        reason = f"{doubt}."
+    elif recent.days_unchecked > DAYS_UNCHECKED:
+        reason = f"No label or standard has checked it for {recent.days_unchecked} days."
+    else:
+        return None
+    return Trust("needs standards", reason, _once_learning(status, RUN_STANDARDS))
+
+
+def _doubt(status: Status, recent: Recent) -> str | None:
+    if _too_many(recent.unknowns, recent):
+        return f"{recent.unknowns / recent.exposures:.0%} of recent exposures were unknown"
+    return None
+
+
+def _too_many(count: int, recent: Recent) -> bool:
+    return recent.exposures >= LEAST_EXPOSURES and count > MOST_UNNAMED * recent.exposures
+
+
+def _once_learning(status: Status, advice: str) -> str:
+    return advice if status.learning else f"Unfreeze its learning first. {advice}"
+
+
+def _evidence(status: Status, recent: Recent) -> str:
+    if recent.standards:
+        return f"It named {recent.standards_right} of {recent.standards} recent standards."
+    return "Nothing points to a fault, but no recent standard confirms it."
+
+
+def _upkeep(status: Status) -> str:
+    if status.state == "paused":
+        return "It is paused: resume it to measure."
+    return "Answer its label requests when you can." if status.open_requests else "Nothing to do."

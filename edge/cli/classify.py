@@ -90,6 +90,8 @@ class _Run:
                     self.score.add(result.known_gas, result)
                 self._show(path, result)
                 count += 1
+        except BrokenPipeError:  # the output's, and no fault of the file
+            raise
         except (*REFUSALS, OSError) as error:
             cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
             click.echo(plain(f"Error: {cause}"), err=True)

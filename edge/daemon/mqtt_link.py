@@ -3,14 +3,16 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 
 from edge.mqtt.connection import Connection
 from edge.mqtt.settings import MqttSettings
+from firmware_bridge.settings import WireFormat
 from firmware_bridge.telemetry import Rounds, line_of
 
 ESPHOME_STATES = "sensor/+/state"  # under a device's topic prefix
+NUMBERED = "give this board's columns in [wire] by name: their numbers change as sensors are heard"
 CONNECT_SECONDS = 30.0
 READ_SECONDS = 0.2
 WAITING_MESSAGES = 10_000  # beyond these, readings are lost, which shows as a gap
@@ -22,10 +24,15 @@ class MqttLink:
     `topic` carries whole samples, or is an ESPHome prefix, or has a + where each sensor's name is.
     """
 
-    def __init__(self, broker: MqttSettings, topic: str, sensors: Collection[str] = ()) -> None:
+    def __init__(self, broker: MqttSettings, topic: str, wire: WireFormat) -> None:
+        self.has_topic_per_sensor = False  # known once one has been heard
+        self._is_numbered = any(isinstance(c, int) for c in (*wire.sensors, *wire.roles().values()))
         self._whole = None if "+" in topic else topic
         each = topic if "+" in topic else f"{topic}/{ESPHOME_STATES}"
-        self._name_level, self._rounds = each.split("/").index("+"), Rounds(sensors)
+        self._name_level, self._rounds = (
+            each.split("/").index("+"),
+            Rounds([*map(str, wire.sensors)]),
+        )
         self._lines: queue.Queue[bytes] = queue.Queue(WAITING_MESSAGES)
         self._answered, self._opened_at = threading.Event(), time.monotonic()
         self._failure: str | None = None
@@ -67,7 +74,11 @@ class MqttLink:
         now = time.monotonic() - self._opened_at
         if topic == self._whole:
             lines = line_of(payload, now)
+        elif self._is_numbered:
+            self._failure = NUMBERED
+            return
         else:
+            self.has_topic_per_sensor = True
             lines = self._rounds.add(topic.split("/")[self._name_level], payload, now)
         with suppress(queue.Full):
             self._lines.put_nowait(lines or b"\n")  # a blank line shows that the board is there

@@ -41,7 +41,7 @@ class Source(Protocol):
 def open_link(config: Config) -> SerialLink | MqttLink:
     """The board's bytes, from a serial port, a TCP connection or MQTT topics."""
     if published := config.port_topic():
-        return MqttLink(*published, [name for name in config.wire.sensors if isinstance(name, str)])
+        return MqttLink(*published, config.wire)
     return SerialLink(config.require_port(), config.baud)
 
 

@@ -108,9 +108,12 @@ def check_topic(config: Config, seconds: float, report: Callable[[str], None]) -
     report(f"Listening to {board.port}...")
     try:
         with closing(open_link(config)) as link:
-            return _listen(link, board, config.wire, seconds)
+            _listen(link, board, config.wire, seconds)
     except OSError as error:
         return Board(board.port, board.baud, str(error))
+    if isinstance(link, MqttLink) and link.has_topic_per_sensor and board.hello:
+        board.wire = structs.replace(config.wire, sensors=board.hello.channels)
+    return board
 
 
 def _listen(link: SerialLink | MqttLink, board: Board, wire: WireFormat, seconds: float) -> Board:

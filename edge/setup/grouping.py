@@ -65,8 +65,9 @@ def of_table(gases: Sequence[str], texts: Mapping[str, Sequence[str]]) -> Groupi
     return None
 
 
-def of_rows(path: Path, count: int) -> Grouping:
-    return Grouping("row", [f"{path}:{row}" for row in range(count)])
+def of_rows(path: Path, count: int, is_export: bool = False) -> Grouping:
+    caveat = "An export does not show which rows share a sitting, which may flatter the accuracy."
+    return Grouping("row", [f"{path}:{row}" for row in range(count)], caveat if is_export else None)
 
 
 def numbered(groupings: Sequence[Grouping]) -> NDArray[np.int64]:

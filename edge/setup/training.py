@@ -104,6 +104,8 @@ class TrainingSet:
             rows, exported = rows_of(table), example_table.rig_of(table)
             field_rows = example_table.field_rows(table) if exported else []
             groups = grouping.of_table(rows.gases.tolist(), table.texts)
+            if not groups and example_table.RIG in table.texts:
+                groups = grouping.of_rows(path, len(rows), is_export=True)
             self.notes += [f"{path.name}: {line}" for line in brief(table)]
         if exported and self._rig and not self._rig.same_features(exported):
             raise RefusalError(f"{path} is from another rig than the files before it")

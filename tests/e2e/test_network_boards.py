@@ -4,9 +4,11 @@ import json
 import socket
 import threading
 import time
+import tomllib
 from collections import deque
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 
 import pytest
@@ -17,13 +19,15 @@ from tests.recordings import enose, sniff, write
 from tests.support import Subscriber, wait_for
 
 START = datetime(2026, 5, 1)
+SIGNAL = "\n[signal]\nmax_gap_seconds = 5\npurge_seconds = 2"  # for a busy machine, and for speed
 CHANNELS = "MQ0", "MQ1", "MQ2", "MQ3"
 
 
 class Board:
-    """Sends clean air, and each sample that it is offered, at 50 readings a second."""
+    """Sends clean air, and each sample that it is offered."""
 
-    def __init__(self, send):
+    def __init__(self, send, pace):
+        self.pace = pace
         self.send, self.offered, self.stopping = send, deque(), threading.Event()
         self.thread = threading.Thread(target=self.play)
 
@@ -41,7 +45,7 @@ class Board:
             row = self.offered.popleft() if self.offered else air[n % 997]
             if row is not None:
                 self.send(n, [round(1000 * value, 1) for value in row])
-            if self.stopping.wait(start + (n + 1) / 50 - time.monotonic()):
+            if self.stopping.wait(start + (n + 1) / self.pace - time.monotonic()):
                 return
 
 
@@ -67,8 +71,12 @@ def url(mosquitto):
 
 @contextmanager
 def published(url, firmware):
-    with Subscriber(url, topic="none") as other, Board(lambda *a: firmware(other.client, *a)) as b:
-        yield b
+    pace = 200 if firmware is tasmota else 50  # Tasmota's messages carry their own clock
+    with (
+        Subscriber(url, topic="none") as other,
+        Board(partial(firmware, other.client), pace) as board,
+    ):
+        yield board
 
 
 def test_tasmota_is_checked_recorded_calibrated_and_served(url, spawn, tmp_path):
@@ -97,7 +105,7 @@ def test_tasmota_is_checked_recorded_calibrated_and_served(url, spawn, tmp_path)
 
 
 def test_esphome_is_served_across_a_lost_broker(url, mosquitto, broker, spawn, tmp_path):
-    (config := tmp_path / "enose.toml").write_text("[signal]\nmax_gap_seconds = 5")
+    (config := tmp_path / "enose.toml").write_text(SIGNAL)
     with Subscriber(broker, "esp") as nose, published(url, esphome) as board:
         options = "--state-dir", tmp_path / "state", "--config", config, "--id", "esp"
         spawn("run", "--port", f"{url}/box", "--mqtt", broker, *options)
@@ -110,6 +118,21 @@ def test_esphome_is_served_across_a_lost_broker(url, mosquitto, broker, spawn, t
         board.offered += list(sniff("ethanol").repeat(2, axis=0))
         result = wait_for(lambda: nose.heard("classification"))[0]
         assert (result["outcome"], result["temperature"]) == ("untrained", pytest.approx(22.6))
+
+
+def test_doctors_config_for_esphome_names_the_sensors_and_serves_to_record(url, spawn, tmp_path):
+    config, where = tmp_path / "enose.toml", ("--port", f"{url}/box", "--mqtt", url)
+    with published(url, esphome) as board:
+        suggested = json.loads(enose("doctor", *where, "--json").stdout)["config"]
+        assert tomllib.loads(suggested)["wire"] == {"sensors": ["mq0", "mq1", "mq2", "mq3"]}
+        config.write_text(suggested + SIGNAL)
+        recorder = spawn("record", "tea", "--config", config, "--out", tmp_path, "--count", 1)
+        wait_for(lambda: "Ready for a sample" in recorder.output)
+        board.offered += list(sniff("ethanol").repeat(2, axis=0))
+        assert recorder.wait(60) == 0
+        assert "temperature,mq0,mq1,mq2,mq3" in (tmp_path / "tea" / "1.csv").read_text()
+        config.write_text("[wire]\nsensors = [2, 3]")
+        assert "by name" in enose("doctor", *where, "--config", config, status=1).stdout
 
 
 def test_retained_readings_are_not_samples(url):

@@ -6,8 +6,6 @@ Bad input raises FormatError, which names the file and, where it can, the line.
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import structs
-
 from firmware_bridge.files import vendors
 from firmware_bridge.files.feature_table import MAX_TABLE_BYTES, FeatureTable, read_chunks
 from firmware_bridge.files.pieces import Text, check_size, in_memory, naming, sheet_text, text_of
@@ -47,14 +45,16 @@ def read(
     """
     path = Path(path)
     with naming(path):
-        source = _source(path)
+        source, notes = _source(path)
         if not isinstance(source, vendors.Converted):
             header = TableHeader(source)
             is_table = header.gas or header.positions(features)
             if (is_table or 0 < width == len(header.features)) and not header.is_series():
                 check_size(path, MAX_TABLE_BYTES)
-                return next(read_chunks(path, header, wire, features, labelled=bool(header.gas)))
-    return _recording(path, source, wire, channels)
+                table = next(read_chunks(path, header, wire, features, labelled=bool(header.gas)))
+                table.notes += notes
+                return table
+    return _recording(path, source, wire, channels, notes)
 
 
 def open_recording(
@@ -62,8 +62,8 @@ def open_recording(
 ) -> Recording:
     """A recording that has a model's `channels` gives them in that order."""
     with naming(path := Path(path)):
-        source = _source(path)
-    return _recording(path, source, wire, channels)
+        source, notes = _source(path)
+    return _recording(path, source, wire, channels, notes)
 
 
 def read_table(
@@ -87,32 +87,41 @@ def table_chunks(
 ) -> Iterator[FeatureTable]:
     """The same, `size` rows at a time."""
     with naming(path := Path(path)):
-        text = sheet_text(path) if path.suffix.lower() in WORKBOOKS else text_of(path)
-        yield from read_chunks(path, TableHeader(text), wire, features, labelled, size)
+        text, notes = sheet_text(path) if path.suffix.lower() in WORKBOOKS else (text_of(path), [])
+        for chunk in read_chunks(path, TableHeader(text), wire, features, labelled, size):
+            chunk.notes += notes
+            yield chunk
 
 
-def _source(path: Path) -> Text | vendors.Converted:
+def _source(path: Path) -> tuple[Text | vendors.Converted, list[str]]:
+    """The file's text, and notes on what that leaves out."""
     suffix = path.suffix.lower()
-    if convert := vendors.BY_SUFFIX.get(suffix):
-        return convert(path)
     if suffix in WORKBOOKS:
         return sheet_text(path)
-    if suffix == ".json" and (converted := vendors.json_document(path)):
-        return converted
-    return text_of(path)
+    convert = vendors.json_document if suffix == ".json" else vendors.BY_SUFFIX.get(suffix)
+    if convert and (converted := convert(path)):
+        return converted, converted.notes
+    return text_of(path), []
 
 
 def _recording(
-    path: Path, source: Text | vendors.Converted, wire: WireFormat, channels: Sequence[str]
+    path: Path,
+    source: Text | vendors.Converted,
+    wire: WireFormat,
+    channels: Sequence[str],
+    notes: list[str],
 ) -> Recording:
-    if not isinstance(source, vendors.Converted):
-        return Recording(path, source, wire, channels)
-    # The config describes a board, so only its choice of sensors by name carries over.
-    header = source.text.lstrip("\n").partition("\n")[0].casefold().split("\t")
-    chosen = wire.sensors if all(str(name).casefold() in header for name in wire.sensors) else ()
-    with naming(path):
-        own = structs.replace(NO_CONFIG, rate_hz=source.rate_hz, units=source.units, sensors=chosen)
-    recording = Recording(path, in_memory(source.text), own, channels)
-    recording.labels = source.labels
-    recording.doubts += source.notes
+    if isinstance(source, vendors.Converted):
+        # The config describes a board, so only its choice of sensors by name carries over.
+        header = source.text.lstrip("\n").partition("\n")[0].casefold().split("\t")
+        has_them = all(str(name).casefold() in header for name in wire.sensors)
+        with naming(path):
+            own = WireFormat(
+                rate_hz=source.rate_hz, units=source.units, sensors=wire.sensors if has_them else ()
+            )
+        recording = Recording(path, in_memory(source.text), own, channels)
+        recording.labels = source.labels
+    else:
+        recording = Recording(path, source, wire, channels)
+    recording.doubts += notes
     return recording

@@ -88,17 +88,26 @@ def _pieces(file: io.TextIOBase) -> Iterator[Piece]:
         number, size = number + text.count("\n"), PIECE
 
 
-def sheet_text(path: Path) -> Text:
-    """The first sheet of a workbook."""
+def sheet_text(path: Path) -> tuple[Text, list[str]]:
+    """The first sheet of a workbook that holds numbers, and a note if others do too."""
     import python_calamine
 
     check_size(path, MAX_WHOLE_BYTES)
     try:
         with path.open("rb") as file:
-            rows = python_calamine.load_workbook(file).get_sheet_by_index(0).to_python(False)
+            book = python_calamine.load_workbook(file)
+        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
     except python_calamine.CalamineError as error:
         raise FormatError(f"it is not a workbook that can be read ({error})") from None
-    return in_memory(as_text(rows))
+    first, *others = (
+        [name for name, rows in sheets.items() if _has_numbers(rows)] or [*sheets][:1] or [""]
+    )
+    notes = [f"only its sheet {first!r} is read, not {', '.join(map(repr, others))}"]
+    return in_memory(as_text(sheets.get(first, []))), notes if others else []
+
+
+def _has_numbers(rows: Iterable[Iterable[object]]) -> bool:
+    return any(isinstance(cell, int | float) for row in rows for cell in row)
 
 
 def as_text(rows: Iterable[Iterable[object]]) -> str:

@@ -14,6 +14,7 @@ from firmware_bridge.files.pieces import MAX_WHOLE_BYTES, as_text, check_size
 from firmware_bridge.parsing.cells import number
 from firmware_bridge.parsing.lines import MAX_LINE
 from firmware_bridge.parsing.names import role
+from firmware_bridge.samples import Units
 
 T = TypeVar("T")
 
@@ -22,7 +23,7 @@ T = TypeVar("T")
 class Converted:
     text: str
     rate_hz: float | None = None
-    units: str = ""
+    units: Units = ""
     labels: list[tuple[float, str]] = field(default_factory=list)  # from when, in seconds
     notes: list[str] = field(default_factory=list)
 

@@ -255,6 +255,19 @@ def test_a_workbook_may_hold_a_recording_or_a_table(tmp_path):
     np.testing.assert_array_equal(table.features, FEATURES)
 
 
+def test_a_workbooks_other_sheets_are_noted(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About this file"])
+    for name in ("Monday", "Tuesday"):
+        sheet = book.create_sheet(name)
+        sheet.append(["gas", "a"])
+        sheet.append([name, 1.5])
+    book.save(tmp_path / "a.xlsx")
+    table = read(tmp_path / "a.xlsx")
+    assert table.gases == ("Monday",)
+    assert table.notes == ["only its sheet 'Monday' is read, not 'Tuesday'"]
+
+
 @pytest.mark.parametrize("indent", [None, 2])
 def test_edge_impulse(save, indent):
     sensors = [{"name": "no2", "units": "V"}, {"name": "air", "units": "degC"}]

@@ -4,6 +4,7 @@ Exposures from one recording share its day, its baseline and its jar, so testing
 training on another would flatter the model.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from calibration.sources.rows import Rows
 
 MOST_LEFT_OUT_SINGLY = 100  # groups; more are dealt into folds, so that the cost stays linear
 FOLDS = 10
+USEFUL_GAIN = 0.25  # of the way from chance to no errors
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,16 @@ class Validation:
     def chance(self) -> float | None:
         """What always guessing the commonest gas would score."""
         return max(Counter(self.truth).values()) / len(self.truth) if self.truth else None
+
+    @property
+    def learnable(self) -> bool | None:
+        """Whether the accuracy is usefully above chance, and by two standard errors."""
+        if self.accuracy is None or self.chance is None or self.chance == 1:
+            return None
+        luck = 2 * math.sqrt(self.chance * (1 - self.chance) / len(self.truth))
+        return self.accuracy == 1 or (
+            self.accuracy - self.chance > max(luck, USEFUL_GAIN * (1 - self.chance))
+        )
 
     @property
     def confusions(self) -> Counter[tuple[str, str]]:

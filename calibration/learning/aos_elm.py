@@ -16,7 +16,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Evidence, Examples, Revision
+from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
@@ -133,25 +133,25 @@ class SequentialLearner:
         self._elm = kind(self._hidden.size, options.max_gases)
         self._targets = np.eye(options.max_gases)
 
-    def rebuild(self, examples: Examples) -> None:
+    def rebuild(self, examples: Examples, guesses: Guesses | None = None) -> None:
         rows, targets = self._hidden.many(examples.inputs), self._targets[examples.gases]
         self._elm.fit(rows[: examples.source], targets[: examples.source])
         for row, target in zip(rows[examples.source :], targets[examples.source :], strict=True):
             self._elm.learn(row, target)
 
-    def revise(self, examples: Examples, revision: Revision) -> None:
+    def revise(self, examples: Examples) -> None:
         self.rebuild(examples)
 
     def merge(self, gas: int, into: int) -> None:
         pass
 
-    def assess(self, inputs: Floats, scores: Floats) -> float:
-        return self._elm.model.assess(self._hidden.one(inputs), scores) / LABEL_WEIGHT
+    def assess(self, features: Floats, inputs: Floats, scores: Floats) -> Assessment:
+        return Assessment(self._elm.model.assess(self._hidden.one(inputs), scores) / LABEL_WEIGHT)
 
-    def unchecked(self, gas: int) -> bool:
-        return False
+    def adapt(self, examples: Examples) -> None:
+        pass
 
-    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
+    def notice(self, examples: Examples, evidence: Evidence, asked: bool) -> None:
         pass
 
     def learn(self, examples: Examples, exposure_id: int) -> None:

@@ -31,6 +31,19 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.vecdot(a, a)[:, None] - 2 * a @ b.T + np.vecdot(b, b))
 
 
+def newer_of_same_gas(gases: Ints) -> Ints:
+    """For each of `gases` (n,), how many later entries have the same gas."""
+    order = np.argsort(gases, kind="stable")
+    newer = np.empty(len(gases), np.int64)
+    newer[order] = np.cumsum(np.bincount(gases))[gases[order]] - 1 - np.arange(len(gases))
+    return newer
+
+
+def newest_of_each_gas(gases: Ints, count: int) -> Ints:
+    """Up to `count` indices into `gases`, rising, shared as evenly as can be among the gases."""
+    return np.sort(np.argsort(newer_of_same_gas(gases), kind="stable")[:count])
+
+
 def aligned_zeros(rows: int, width: int) -> Floats:
     """Zeros whose rows start on cache lines: a vector load across two lines costs double."""
     spare = np.zeros(rows * width + CACHE_LINE // 8)

@@ -1,4 +1,4 @@
-"""From a learner's scores to how sure it is, and from that to a probability."""
+"""From a learner's scores to how sure it is, and from that to the odds of being right."""
 
 import math
 
@@ -6,7 +6,8 @@ from calibration.jit import kernel
 from calibration.learning.arrays import Floats, Ints
 
 MISFIT_COST = 0.85
-ODDS_AT_ZERO, ODDS_SLOPE = -0.2, 2.7  # log odds of a right answer, against asinh(certainty)
+# Log odds of a right guess: a constant, and the weight of each piece of evidence.
+ODDS_BASE, ODDS_CERTAINTY, ODDS_SUPPORT, ODDS_GAP, ODDS_CONTESTED = 0.7, 2.0, 0.6, 0.3, 1.0
 
 
 @kernel
@@ -33,6 +34,27 @@ def weigh(scores: Floats, gases: Ints, leverage: float) -> tuple[int, float, flo
     return best, min(first - second, 1 - MISFIT_COST * misfit) / math.sqrt(leverage), misfit
 
 
-def confidence(certainty: float) -> float:
-    """The chance that the best guess is right."""
-    return 1 / (1 + math.exp(-ODDS_AT_ZERO - ODDS_SLOPE * math.asinh(certainty)))
+@kernel
+def support(scores: Floats, gases: Ints, leverage: float, gas: int) -> float:
+    """The lead of `gas` over the best of the other `gases`, in standard errors."""
+    rival = -math.inf
+    for other in gases:
+        if other != gas:
+            rival = max(rival, scores[other])
+    return float((scores[gas] - rival) / math.sqrt(leverage))
+
+
+def log_odds(certainty: float, label_support: float, gap: float, contested: bool) -> float:
+    """That the best guess is right. It is `contested` if its neighbours lead to another gas."""
+    return (
+        ODDS_BASE
+        + ODDS_CERTAINTY * math.asinh(certainty)
+        + ODDS_SUPPORT * math.asinh(label_support)
+        - ODDS_GAP * math.log1p(gap)
+        - ODDS_CONTESTED * contested
+    )
+
+
+def probability(odds: float) -> float:
+    """From log odds."""
+    return 0.5 + 0.5 * math.tanh(odds / 2)

@@ -6,26 +6,38 @@ outgrown, and a learner that has lost its numerical health are all met the same 
 
 import logging
 import math
-from copy import deepcopy
+from functools import partial
 
 import numpy as np
 
 from calibration.errors import InputError
 from calibration.learning import checks
-from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
-from calibration.learning.certainty import weigh
+from calibration.learning.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    State,
+    nest,
+    newer_of_same_gas,
+    newest_of_each_gas,
+    part,
+)
+from calibration.learning.certainty import log_odds, support, weigh
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
+from calibration.learning.confidence import Confidence
 from calibration.learning.drift import DriftGauge
 from calibration.learning.examples import ExampleSet
 from calibration.learning.gaps import GapFiller
-from calibration.learning.interfaces import Evidence, Examples, Revision
-from calibration.learning.novelty import UNKNOWN_ABOVE, WINDOW, Novelty, strangeness
+from calibration.learning.interfaces import Evidence, Examples, Guesses, Learner
+from calibration.learning.novelty import UNKNOWN_ABOVE, Novelty, strangeness
 from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 
 RESCALE_GROWTH = 0.5  # the scale is taken again when the examples have grown by this share
 HEALTH_INTERVAL = 4096  # unlabelled exposures
+FOLDS = 3
+HELD_OUT = 100  # examples that are enough to test on
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +47,9 @@ class Classifier:
         n_features = examples.features.shape[1]
         self._examples = examples
         self._scaler = Scaler(n_features)
-        self._learner = LEARNERS[options.learner](n_features, options)
+        self._new_learner = partial(LEARNERS[options.learner], n_features, options)
+        self._learner = self._new_learner()
+        self.confidence = Confidence()
         self._novelty = Novelty()
         self._gaps = GapFiller()
         self.concentration = Concentration(examples)
@@ -58,41 +72,26 @@ class Classifier:
             self._scaler.scale(features[None], self._inputs)
         return inputs
 
-    def judge(self, inputs: Floats) -> Evidence | None:
+    def judge(self, features: Floats, inputs: Floats, exposure_id: int = -1) -> Evidence | None:
         """None until there are examples of two gases."""
-        return self._judge(inputs) if len(self._examples_of) >= 2 else None
-
-    def _judge(self, inputs: Floats) -> Evidence:
-        leverage = self._learner.assess(inputs, self._scores)
-        best, certainty, misfit = weigh(self._scores, self._known, leverage)
-        if math.isnan(certainty):
+        if not self._trained:
+            return None
+        evidence = self._judge(self._learner, features, inputs, exposure_id)
+        if math.isnan(evidence.log_odds):
             self._recover()
-            leverage = self._learner.assess(inputs, self._scores)
-            best, certainty, misfit = weigh(self._scores, self._known, leverage)
-        strange = strangeness(leverage, misfit)
-        novelty = self._novelty.of(strange)
-        return Evidence(
-            inputs,
-            self._scores.tolist(),
-            best,
-            leverage,
-            certainty,
-            strange,
-            novelty,
-            novelty > UNKNOWN_ABOVE,
-            self._examples_of[best],
-            self._learner.unchecked(best),
-        )
+            evidence = self._judge(self._learner, features, inputs, exposure_id)
+        return evidence
 
-    def note_typical(self, evidence: Evidence) -> None:
-        """Count an exposure towards what is typical."""
+    def note(self, evidence: Evidence, confidence: float, asked: bool) -> None:
+        """Count an exposure towards what is typical, and towards the estimate of accuracy."""
+        self.confidence.note(evidence.log_odds, confidence, asked)
         if not evidence.unknown:
             self._novelty.add(evidence.strangeness)
 
-    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
+    def notice(self, evidence: Evidence, asked: bool) -> None:
         """Let the learner have the exposure just judged, unlabelled."""
         try:
-            self._learner.notice(evidence, exposure_id, asked)
+            self._learner.notice(self._scaled, evidence, asked)
         except np.linalg.LinAlgError:
             self._recover()
         self._noticed += 1
@@ -102,59 +101,51 @@ class Classifier:
     def learn(self, exposure_id: int, features: Floats, gas: int, ppm: float) -> None:
         """Add a label to the examples, and take it in."""
         examples = self._examples
+        if gas in self._examples_of and (before := self.judge(features, self.scale(features))):
+            self.confidence.check(exposure_id, before.log_odds, before.gas == gas)
+        self.confidence.answered()
         made_room = examples.add(exposure_id, features, gas, ppm)
-        if made_room or len(self._examples_of) < 2:
-            self.rebuild(examples.features[:-1], examples.gases[:-1])
+        if made_room or not self._trained:
+            self.rebuild()
             return
         self._scaler.scale(examples.features[-1:], examples.inputs[-1:])
         self._examples_changed(gas)
         try:
-            self._learner.learn(examples.scaled(), exposure_id)
+            self._learner.learn(self._scaled, exposure_id)
         except np.linalg.LinAlgError:
             self._recover()
         if len(examples) >= self._rescale_at:
-            earlier = slice(round(self._rescale_at / (1 + RESCALE_GROWTH)))  # at the last scaling
-            self.rebuild(examples.features[earlier], examples.gases[earlier])
+            self.rebuild()
 
-    def calibrate(self) -> None:
-        """Rebuild, and find what strangeness is typical from examples held out of a trial fit."""
+    def calibrate(self, guesses: Guesses | None = None) -> None:
+        """Learn from nothing but the examples, and any exposures that an earlier model saw."""
         self._rescale()
-        inputs, gases, source = self._examples.scaled()
-        held_out = np.zeros(len(gases), bool)
-        for gas in self._examples_of:
-            held_out[np.flatnonzero(gases == gas)[1::8]] = True
-        self._novelty.reset([])
-        if len(self._examples_of) >= 2:
-            kept = ~held_out
-            self._learner.rebuild(Examples(inputs[kept], gases[kept], int(kept[:source].sum())))
-            trials = inputs[held_out][:: 1 + held_out.sum() // WINDOW]
-            self._novelty.reset([self._judge(each).strangeness for each in trials])
-            self._learner.rebuild(self._examples.scaled())
+        if self._trained:
+            self._learner.rebuild(self._scaled, guesses)
+            self._hold_out()
 
-    def rebuild(self, features_before: Floats, gases_before: Ints) -> None:
-        """Learn the examples afresh after an edit, given what they were before it."""
-        trained, old_scaler = len(self._examples_of) >= 2, deepcopy(self._scaler)
+    def rebuild(self) -> None:
+        """Learn the examples afresh after an edit."""
+        if not self._trained:
+            self.calibrate()
+            return
         self._rescale()
-        if len(self._examples_of) < 2:
-            return
-        if not trained:
-            self._learner.rebuild(self._examples.scaled())
-            return
-        source = min(self._examples.source, len(gases_before))
-        revision = Revision(
-            Examples(self._scaler.scaled(features_before), gases_before, source),
-            lambda inputs: self._scaler.scaled(old_scaler.unscale(inputs)),
-        )
-        self._learner.revise(self._examples.scaled(), revision)
+        if self._trained:
+            self._learner.revise(self._scaled)
+            if len(self._examples) <= HELD_OUT:
+                self._hold_out()
 
     def merge(self, gas: int, into: int) -> None:
-        examples = self._examples
-        examples.gases[examples.gases == gas] = into
+        """`rebuild` must follow."""
+        self._examples.gases[self._examples.gases == gas] = into
         self._learner.merge(gas, into)
-        self.rebuild(examples.features, examples.gases)
+
+    def adapt(self) -> None:
+        if self._trained:
+            self._learner.adapt(self._scaled)
 
     def repair(self) -> bool:
-        if len(self._examples_of) < 2 or self._learner.healthy(self._examples.scaled()):
+        if not self._trained or self._learner.healthy(self._scaled):
             return False
         self._recover()
         return True
@@ -169,21 +160,66 @@ class Classifier:
         return {"counts": np.array([self._rescale_at, self._noticed])} | nest(
             scaler=self._scaler.state(),
             novelty=self._novelty.state(),
-            learner=self._learner.state() if len(self._examples_of) >= 2 else {},
+            confidence=self.confidence.state(),
+            learner=self._learner.state() if self._trained else {},
         )
 
     def restore(self, state: State) -> None:
         self._rescale_at, self._noticed = state["counts"].tolist()
         self._scaler.restore(part(state, "scaler"))
         self._novelty.restore(part(state, "novelty"))
+        self.confidence.restore(part(state, "confidence"))
         self._scaler.scale(self._examples.features, self._examples.inputs)
         self._examples_changed()
-        if len(self._examples_of) >= 2:
+        if self._trained:
             self._learner.restore(part(state, "learner"))
+
+    def _judge(self, learner: Learner, features: Floats, inputs: Floats, number: int) -> Evidence:
+        seen = learner.assess(features, inputs, self._scores)
+        best, certainty, misfit = weigh(self._scores, self._known, seen.leverage)
+        backing = certainty
+        if seen.labelled_scores is not None:
+            backing = support(seen.labelled_scores, self._known, seen.labelled_leverage, best)
+        strange = strangeness(seen, misfit)
+        novelty = self._novelty.of(strange)
+        return Evidence(
+            number,
+            features,
+            inputs,
+            seen,
+            self._scores.tolist(),
+            best,
+            certainty,
+            log_odds(certainty, backing, seen.gap, seen.linked_gas not in (best, None)),
+            strange,
+            novelty,
+            novelty > UNKNOWN_ABOVE,
+            self._examples_of[best],
+        )
+
+    def _hold_out(self) -> None:
+        """Start novelty and confidence from examples that a trial model was not shown."""
+        features, inputs, gases, source = self._scaled
+        folds = newer_of_same_gas(gases) % FOLDS
+        folds[np.bincount(gases)[gases] == 1] = -1  # a gas's only example is always shown
+        trial, tested, right = self._new_learner(), list[Evidence](), []
+        for fold in range(FOLDS):
+            shown = folds != fold
+            if len(tested) >= HELD_OUT or shown.all():
+                break
+            trial.rebuild(
+                Examples(features[shown], inputs[shown], gases[shown], int(shown[:source].sum()))
+            )
+            rows = np.flatnonzero(~shown)
+            for row in rows[newest_of_each_gas(gases[rows], 2 * HELD_OUT)]:
+                tested.append(self._judge(trial, features[row], inputs[row], -1))
+                right.append(tested[-1].gas == gases[row])
+        self._novelty.reset(each.strangeness for each in tested)
+        self.confidence.start([each.log_odds for each in tested], right)
 
     def _recover(self) -> None:
         log.warning("the model had lost its numerical accuracy; rebuilding it from its labels")
-        self._learner.rebuild(self._examples.scaled())
+        self._learner.revise(self._scaled)
 
     def _rescale(self) -> None:
         examples = self._examples
@@ -196,6 +232,7 @@ class Classifier:
     def _examples_changed(self, gas: int | None = None) -> None:
         counts = np.bincount(self._examples.gases).tolist()
         self._examples_of = {gas: count for gas, count in enumerate(counts) if count}
+        self._trained, self._scaled = len(self._examples_of) >= 2, self._examples.scaled()
         self._known, self._scores = np.flatnonzero(counts), np.empty(len(counts))
         self._gauge = None
         self._gaps.reset()

@@ -45,7 +45,7 @@ class ExampleSet:
         return self._exposure_ids[: self._count]
 
     def scaled(self) -> Examples:
-        return Examples(self.inputs, self.gases, self.source)
+        return Examples(self.features, self.inputs, self.gases, self.source)
 
     def find(self, exposure_id: int) -> int | None:
         """The row that holds this exposure's label."""

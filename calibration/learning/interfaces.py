@@ -1,12 +1,11 @@
 """What the Recognizer asks of a learner and of a label policy.
 
-Both are built as `Class(n_features, options)` and are deterministic. They see only `inputs`: an
-exposure's features after scaling, (d,), finite, and near zero mean and unit variance over the
-examples. That array is reused, so copy what must be kept. A gas is an id below `options.max_gases`.
-After `restore(state())` a new object must behave exactly like the old.
+Both are built as `Class(n_features, options)` and are deterministic. An exposure comes as its raw
+`features`, (d,), and as `inputs`: the same after scaling, near zero mean and unit variance over the
+examples. The inputs' array is reused, so copy what must be kept. A gas is an id below
+`options.max_gases`. After `restore(state())` a new object must behave exactly like the old.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import msgspec
@@ -17,60 +16,80 @@ from calibration.learning.arrays import Floats, Ints, State
 class Examples(NamedTuple):
     """Every labelled exposure: the `source` calibration rows, then taught ones, oldest first."""
 
+    features: Floats  # (n, d)
     inputs: Floats  # (n, d)
     gases: Ints  # (n,)
     source: int
 
 
-class Revision(NamedTuple):
-    """How the examples have changed, so that a learner can keep what that does not contradict."""
+class Guesses(NamedTuple):
+    """Unlabelled exposures, oldest first, with the gas that each was taken for."""
 
-    before: Examples  # in the new scale
-    rescale: Callable[[Floats], Floats]  # inputs (n, d) from the old scale to the new
+    exposure_ids: Ints  # (n,)
+    features: Floats  # (n, d)
+    gases: Ints  # (n,)
+
+
+class Assessment(msgspec.Struct, gc=False):
+    """A learner's view of one exposure. A subclass may carry what `notice` will need."""
+
+    leverage: float  # h K⁻¹ hᵀ, which is positive
+    gap: float = 1.0  # the longest step on the best path to an example, over a usual step
+    linked_gas: int | None = None  # the gas of that example
+
+    # What the examples alone make of it, if the learner also learns from unlabelled exposures.
+    labelled_scores: Floats | None = None
+    labelled_leverage: float = 0.0
+
+    def influence(self) -> float:
+        """About how many exposures a label for this one would settle."""
+        return 1.0
 
 
 class Evidence(msgspec.Struct, gc=False):
     """What the model makes of one exposure."""
 
+    exposure_id: int  # -1 for one that is only classified
+    features: Floats
     inputs: Floats
+    assessment: Assessment
     scores: list[float]  # by gas id
     gas: int  # the best guess
-    leverage: float  # h K⁻¹ hᵀ
     certainty: float  # how clearly that gas wins, in standard errors
+    log_odds: float  # that the guess is right, before the device's own record is counted
     strangeness: float
-    novelty: float  # the strangeness over a typical exposure's
+    novelty: float  # 1 for a typical exposure
     unknown: bool  # unlike anything taught
     examples: int  # labelled examples of that gas
-    unchecked: bool  # the learner has moved that gas far on its own, and wants a label
 
 
 class Learner(Protocol):
-    def rebuild(self, examples: Examples) -> None:
-        """Start afresh from at least two gases."""
+    def rebuild(self, examples: Examples, guesses: Guesses | None = None) -> None:
+        """Start afresh from examples of at least two gases, and from what an earlier model saw."""
 
-    def revise(self, examples: Examples, revision: Revision) -> None:
+    def revise(self, examples: Examples) -> None:
         """Relearn after an edit or a new scale, keeping what it can of the unlabelled exposures."""
 
     def merge(self, gas: int, into: int) -> None:
         """Two gases have become one. `revise` follows."""
 
-    def assess(self, inputs: Floats, scores: Floats) -> float:
+    def adapt(self, examples: Examples) -> None:
+        """The array has changed, so the exposures seen so far no longer describe it."""
+
+    def assess(self, features: Floats, inputs: Floats, scores: Floats) -> Assessment:
         """Write a score for each gas id below `len(scores)`, about 1 for a match and 0 otherwise.
 
-        Returns the leverage, which is positive. Changes nothing.
+        Changes nothing.
         """
 
-    def unchecked(self, gas: int) -> bool:
-        """Whether so much has been learned of `gas` without labels that it needs a spot check."""
-
-    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
-        """This exposure has no label yet; `asked` says whether one was requested."""
+    def notice(self, examples: Examples, evidence: Evidence, asked: bool) -> None:
+        """The exposure just assessed has no label yet; `asked` says whether one was requested."""
 
     def learn(self, examples: Examples, exposure_id: int) -> None:
         """The last example is new. It may never have been noticed, or not since `rebuild`."""
 
     def healthy(self, examples: Examples) -> bool:
-        """Whether rounding has left the model sound. If not, it is rebuilt. Changes nothing."""
+        """Whether rounding has left the model sound. If not, it is revised. Changes nothing."""
 
     def state(self) -> State: ...
 
@@ -85,7 +104,7 @@ class Policy(Protocol):
         It is 0 when no request can be made, and the answer is then ignored.
         """
 
-    def answered(self, inputs: Floats, guessed_right: bool) -> None:
+    def answered(self, exposure_id: int, guessed_right: bool) -> None:
         """A label has come, asked for or not, for an exposure that the model had guessed at."""
 
     def state(self) -> State: ...

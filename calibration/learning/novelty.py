@@ -1,11 +1,16 @@
 """Whether an exposure is unlike anything taught.
 
-Its strangeness adds two signs: leverage, for inputs far from those learned, and misfit, for scores
-that name no gas cleanly. Its novelty is that over the median of recent known exposures. Unknown
-ones stay out of the median, so a new gas stays unknown however long it lasts; and the median has a
-floor, so that a monotonous stretch does not make every other gas look strange.
+Its strangeness joins three signs: leverage, for inputs far from those learned; misfit, for scores
+that name no gas cleanly; and its distance from the examples, which only a label can close. It is
+compared with the median of recent known exposures. Unknown ones stay out of the median, so a new
+gas stays unknown however long it lasts. The median has a floor, so that a monotonous stretch does
+not make every other gas look strange.
+
+A young model has seen too little to know how far a gas can stray, so its limit starts close to the
+median and widens as exposures come.
 """
 
+import math
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Iterable
@@ -13,15 +18,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from calibration.learning.arrays import State
+from calibration.learning.interfaces import Assessment
 
-WINDOW = 300
+WINDOW = 300  # exposures
 MISFIT_WEIGHT = 3.0
-LEAST_TYPICAL = 0.05
-UNKNOWN_ABOVE = 8.0
+LEAST_TYPICAL = 0.04
+WIDEST_LIMIT = 30.0  # times the median
+YOUNG = 25  # exposures after which the limit's logarithm is half-way there
+UNKNOWN_ABOVE = 8.0  # the novelty at the limit
 
 
-def strangeness(leverage: float, misfit: float) -> float:
-    return leverage + MISFIT_WEIGHT * misfit**2
+def strangeness(seen: Assessment, misfit: float) -> float:
+    beyond_labels = math.sqrt(abs(seen.labelled_leverage or seen.leverage)) * (1 + seen.gap)
+    return (seen.leverage + MISFIT_WEIGHT * misfit**2) * beyond_labels
 
 
 class Novelty:
@@ -33,9 +42,13 @@ class Novelty:
         self._sorted = sorted(self._recent)
 
     def of(self, strangeness: float) -> float:
-        if not self._sorted:
+        """The novelty: 1 at the median, and UNKNOWN_ABOVE at the limit."""
+        count = len(self._sorted)
+        if count < 2:
             return 1.0
-        return strangeness / max(self._sorted[len(self._sorted) // 2], LEAST_TYPICAL)
+        ratio = strangeness / max(self._sorted[count // 2], LEAST_TYPICAL)
+        log_limit = math.log(WIDEST_LIMIT) * count / (count + YOUNG)
+        return math.pow(min(ratio, 1e12), math.log(UNKNOWN_ABOVE) / log_limit)
 
     def add(self, strangeness: float) -> None:
         if len(self._recent) == WINDOW:

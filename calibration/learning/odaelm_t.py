@@ -10,7 +10,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.interfaces import Evidence, Examples, Revision
+from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.options import Options
 from calibration.learning.target_model import TargetModel
 
@@ -31,28 +31,28 @@ class OdaelmT:
         self._members = np.zeros(DOMAIN_EXPOSURES, np.int64)  # ids of the unlabelled exposures
         self._count = 0
 
-    def rebuild(self, examples: Examples) -> None:
+    def rebuild(self, examples: Examples, guesses: Guesses | None = None) -> None:
         rows = self._hidden.many(examples.inputs)
         gram = rows.T @ rows + RIDGE / LABELLED_WEIGHT * np.eye(self._hidden.size)
         source_weights = np.linalg.solve(gram, rows.T @ self._targets[examples.gases])
         self._begin(np.asarray(source_weights), examples)
 
-    def revise(self, examples: Examples, revision: Revision) -> None:
+    def revise(self, examples: Examples) -> None:
         self.rebuild(examples)
 
     def merge(self, gas: int, into: int) -> None:
         pass
 
-    def assess(self, inputs: Floats, scores: Floats) -> float:
-        return self._model.assess(self._hidden.one(inputs), scores)
+    def assess(self, features: Floats, inputs: Floats, scores: Floats) -> Assessment:
+        return Assessment(self._model.assess(self._hidden.one(inputs), scores))
 
-    def unchecked(self, gas: int) -> bool:
-        return False
+    def adapt(self, examples: Examples) -> None:
+        pass
 
-    def notice(self, evidence: Evidence, exposure_id: int, asked: bool) -> None:
+    def notice(self, examples: Examples, evidence: Evidence, asked: bool) -> None:
         if self._count < DOMAIN_EXPOSURES:
             self._model.add_unlabelled(self._hidden.one(evidence.inputs)[None])
-            self._members[self._count] = exposure_id
+            self._members[self._count] = evidence.exposure_id
             self._count += 1
 
     def learn(self, examples: Examples, exposure_id: int) -> None:

@@ -28,12 +28,12 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     )
     policy: Literal["margin", "kennard-stone", "equation-6", "equation-6-feedback"] = "margin"
     seed: int = 0
-    hidden_units: int = 200
+    hidden_units: int = 128
     # The label budget: what it gains with each exposure and each day, and the most it can hold.
     labels_per_exposure: float = 0.02
     labels_per_day: float = 0.8
     label_burst: int = 50
-    max_gases: int = 32
+    max_gases: int = 64
     max_labels: int = 1000  # taught labels kept, beside the calibration set
     max_recent: int = 1024  # latest exposures that can be labelled unasked
     max_requests: int = 128  # latest requests that stay open

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.learning.arrays import Floats, Ints, State, nest, part
+from calibration.learning.interfaces import Guesses
 from calibration.learning.options import Options
 
 EMPTY = NO_GUESS = -1
@@ -39,6 +40,11 @@ class Pool:
     def all(self) -> dict[int, Waiting]:
         """By exposure id, oldest first."""
         return dict(sorted((self._recent.all() | self._requests.all()).items()))
+
+    def guesses(self) -> Guesses | None:
+        """The exposures that the model guessed at, if there are any."""
+        guessed = [(n, *each) for n, each in self.all().items() if each.guess != NO_GUESS]
+        return Guesses(*map(np.array, zip(*guessed, strict=True))) if guessed else None
 
     def latest(self, count: int) -> tuple[Floats, Ints]:
         """The features and guesses of the last `count` exposures, less those since labelled."""

@@ -9,8 +9,7 @@ raises ValueError has changed nothing. It is not thread-safe.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -21,9 +20,9 @@ from calibration.errors import InputError
 from calibration.learning import checks
 from calibration.learning.arrays import Floats, State, nest, part
 from calibration.learning.budget import Budget
-from calibration.learning.certainty import confidence
 from calibration.learning.choices import POLICIES
 from calibration.learning.classifier import Classifier
+from calibration.learning.confidence import SURE_ENOUGH
 from calibration.learning.drift import RECENT_EXPOSURES
 from calibration.learning.examples import CALIBRATION, ExampleSet
 from calibration.learning.facts import LabelledExposure, UnlabelledExposure
@@ -35,7 +34,7 @@ from calibration.learning.result import Result
 
 FORMAT = 2  # of the facts in a state: the gases, the examples and the pool
 # Of the rest of a state. Raise it when that changes its meaning: an older one is then rebuilt.
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 
 class Recognizer:
@@ -101,7 +100,7 @@ class Recognizer:
         )
         self.labels, self._last_id = len(ids) - self._examples.source, max([0, *ids])
         self.set_unlabelled(unlabelled)
-        self._classifier.calibrate()
+        self._classifier.calibrate(self._pool.guesses())
         return self
 
     @property
@@ -121,6 +120,16 @@ class Recognizer:
     def drift(self) -> float:
         """How far recent exposures lie from the calibration, in its standard deviations."""
         return self._classifier.drift(*self._pool.latest(RECENT_EXPOSURES))
+
+    @property
+    def estimated_accuracy(self) -> float | None:
+        """The share of recent best guesses that it believes were right; None with no evidence."""
+        return self._classifier.confidence.accuracy
+
+    @property
+    def unanswered(self) -> int:
+        """Label requests made since the last label came."""
+        return self._classifier.confidence.unanswered
 
     def observe(
         self,
@@ -145,19 +154,19 @@ class Recognizer:
         features, inputs = self._read(x, missing)
         self._last_id = number
         self._budget.earn(time)
-        evidence = self._classifier.judge(inputs)
+        evidence = self._classifier.judge(features, inputs, number)
         reason = self._ask(evidence) if ask else None
         result = self._result(number, evidence, reason)
         if evidence:
-            self._classifier.note_typical(evidence)
+            self._classifier.note(evidence, result.confidence, result.wants_label)
             if ask:
-                self._classifier.notice(evidence, number, result.wants_label)
+                self._classifier.notice(evidence, result.wants_label)
         self._pool.add(number, features, evidence.gas if evidence else NO_GUESS, result.wants_label)
         return result
 
     def classify(self, x: ArrayLike, *, missing: ArrayLike | None = None) -> Result:
         """The same answer as `observe`, but nothing is kept, asked or learned."""
-        return self._result(-1, self._classifier.judge(self._read(x, missing)[1]), None)
+        return self._result(-1, self._classifier.judge(*self._read(x, missing)), None)
 
     def teach(self, exposure_id: int, gas: str, ppm: float | None = None) -> None:
         """Label an exposure. A repeat changes nothing, and another gas or ppm is a correction."""
@@ -171,7 +180,7 @@ class Recognizer:
             raise InputError(f"exposure {exposure_id} is unknown, or too old to be labelled")
         gas_id = self._gases.admit(gas)
         if waiting.guess != NO_GUESS:
-            self._policy.answered(self._classifier.scale(waiting.features), waiting.guess == gas_id)
+            self._policy.answered(exposure_id, waiting.guess == gas_id)
         self._pool.remove(exposure_id)
         self._classifier.learn(exposure_id, waiting.features, gas_id, level)
         self.labels += 1
@@ -181,8 +190,9 @@ class Recognizer:
         """Take a label back. The exposure can be labelled again; `request` asks for that."""
         row = self._row_of(exposure_id)
         self._pool.add(int(exposure_id), self._examples.features[row], NO_GUESS, asked=request)
-        with self._editing():
-            self._examples.remove(np.arange(len(self._examples)) == row)
+        self._classifier.confidence.drop(exposure_id)
+        self._examples.remove(np.arange(len(self._examples)) == row)
+        self._edited()
         self.labels -= 1
 
     def remove_ppm(self, exposure_id: int) -> None:
@@ -209,8 +219,8 @@ class Recognizer:
         """Drop a gas with all of its examples, calibration included."""
         rows = self._examples.gases == self._gases.id_of(gas)
         self.labels -= int(rows[self._examples.source :].sum())
-        with self._editing():
-            self._examples.remove(rows)
+        self._examples.remove(rows)
+        self._edited()
 
     def merge(self, gas: str, into: str) -> None:
         """Make every example of `gas` one of `into`."""
@@ -260,6 +270,11 @@ class Recognizer:
     def refill_budget(self) -> None:
         self._budget.refill()
 
+    def adapt(self) -> None:
+        """Say that the array has changed: new sensors, or a model that came from a twin board."""
+        self._budget.refill()
+        self._classifier.adapt()
+
     def repair(self) -> bool:
         """Check the model's numerical health now. True if it had to be rebuilt."""
         return self._classifier.repair()
@@ -294,7 +309,7 @@ class Recognizer:
             for name, each in parts.items():
                 each.restore(part(state, name))
             if rebuild:
-                self._classifier.calibrate()
+                self._classifier.calibrate(self._pool.guesses())
         except KeyError as key:
             raise InputError(f"this is not a whole saved model: it has no {key}") from None
         return self
@@ -330,19 +345,20 @@ class Recognizer:
     def _result(self, number: int, evidence: Evidence | None, reason: str | None) -> Result:
         if evidence is None:
             return Result(number, None, None, 0.0, reason is not None, reason, {}, 0.0, None)
-        names, scores, known = self._gases.names, evidence.scores, not evidence.unknown
+        names, scores, classifier = self._gases.names, evidence.scores, self._classifier
+        confidence = classifier.confidence.of(evidence.log_odds)
+        named = confidence >= SURE_ENOUGH and not evidence.unknown
         return Result(
             number,
             names[evidence.gas],
-            names[evidence.gas] if known else None,
-            confidence(evidence.certainty),
+            names[evidence.gas] if named else None,
+            confidence,
             reason is not None,
             reason,
             {name: scores[gas] for gas, name in names.items()},
             evidence.novelty,
-            self._classifier.concentration.estimate(evidence.gas, evidence.inputs)
-            if known
-            else None,
+            classifier.concentration.estimate(evidence.gas, evidence.inputs) if named else None,
+            evidence.unknown,
         )
 
     def _row_of(self, exposure_id: int) -> int:
@@ -364,8 +380,9 @@ class Recognizer:
         """The same gas with no ppm keeps the ppm that it had."""
         examples = self._examples
         if gas != examples.gases[row]:
-            with self._editing():
-                examples.gases[row], examples.ppm[row] = gas, ppm
+            examples.gases[row], examples.ppm[row] = gas, ppm
+            self._classifier.confidence.drop(int(examples.exposure_ids[row]))
+            self._edited()
         elif ppm > 0 and ppm != examples.ppm[row]:
             self._set_ppm(row, ppm)
 
@@ -374,15 +391,8 @@ class Recognizer:
         self._classifier.concentration.reset(int(self._examples.gases[row]))
         self.revision += 1
 
-    @contextmanager
-    def _editing(self) -> Iterator[None]:
-        """Change the examples inside this, and the classifier follows."""
-        before = self._examples.features.copy(), self._examples.gases.copy()
-        yield
-        self._classifier.rebuild(*before)
-        self._edited()
-
     def _edited(self) -> None:
+        self._classifier.rebuild()
         self._gases.keep(set(self._examples.gases.tolist()))
         self.revision += 1
 

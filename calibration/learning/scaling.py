@@ -25,8 +25,9 @@ class Scaler:
 
     def fit(self, features: Floats) -> None:
         """Take the scale from `features` (n, d)."""
-        size = np.abs(features)
-        typical = np.median(size, axis=0)
+        size, count = np.abs(features), len(features)
+        ordered = np.sort(size.T.copy())  # several times faster than np.median
+        typical = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
         knee = KNEE * np.where(typical > 0, typical, size.mean(axis=0))
         self._table[0] = 1 / np.maximum(knee, 1 / LARGEST)
         compressed = np.arcsinh(features * self._table[0])

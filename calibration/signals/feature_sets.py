@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calibration.errors import InputError
-from calibration.signals.exposure import RISE_TRANSIENTS, TRANSIENT_NAMES, Exposure
+from calibration.signals.exposure import PURGE, RISE_TRANSIENTS, SAMPLE, TRANSIENT_NAMES, Exposure
 
 Floats = NDArray[np.float64]
 
@@ -64,11 +64,46 @@ class Transients:
         return table.shape[1] // width if np.mean(np.abs(rise - decay) == 6) > 0.5 else 0
 
 
-TRANSIENTS = Transients()
-DEFAULT: FeatureSet = TRANSIENTS  # for a new model of a board or of recordings
+class TransientsAndLevels:
+    """Each sensor's eight transients, then its mean reading in each half of the sample and purge.
+
+    The levels are not relative to the baseline, so they also describe a recording that starts in
+    the gas. An exposure with no purge has its last reading for the purge levels.
+    """
+
+    name = "transients-levels"
+
+    def layout(self, channels: Sequence[str]) -> list[Feature]:
+        features = []
+        for sensor, channel in enumerate(channels):
+            features += [each._replace(sensor=sensor) for each in TRANSIENTS.layout([channel])]
+            features += [
+                Feature(f"{channel}_sample_early", sensor, "rise"),
+                Feature(f"{channel}_sample_late", sensor, "rise"),
+                Feature(f"{channel}_purge_early", sensor, "decay"),
+                Feature(f"{channel}_purge_late", sensor, "decay"),
+            ]
+        return features
+
+    def extract(self, exposure: Exposure) -> Floats:
+        levels = []
+        for phase in SAMPLE, PURGE:
+            readings = exposure.trace[exposure.trace_phase == phase]
+            if not len(readings):
+                readings = exposure.trace[-1:]
+            half = (len(readings) + 1) // 2
+            levels += [readings[:half].mean(axis=0), readings[-half:].mean(axis=0)]
+        return np.column_stack([exposure.transients, *levels]).ravel()
+
+
+TRANSIENTS, TRANSIENTS_AND_LEVELS = Transients(), TransientsAndLevels()
+DEFAULT: FeatureSet = TRANSIENTS_AND_LEVELS  # for a new model of a board or of recordings
 TABLE = "table"  # in place of a set's name: a table's own columns, which no board can give
 
-FEATURE_SETS: dict[str, FeatureSet] = {each.name: each for each in [TRANSIENTS]}
+FEATURE_SETS: dict[str, FeatureSet] = {
+    TRANSIENTS.name: TRANSIENTS,
+    TRANSIENTS_AND_LEVELS.name: TRANSIENTS_AND_LEVELS,
+}
 
 
 def named(name: str) -> FeatureSet:

@@ -94,6 +94,11 @@ def _describe(report: Report, is_table: bool) -> Iterator[str]:
         yield f"  other confusions: {sum(wrong.count for wrong in rest)}"
     if report.untested:
         yield f"Not scored, since each has only one {unit}: {', '.join(report.untested)}"
+    if report.learnable is False:
+        yield (
+            f"This set cannot be learned: the accuracy is not clearly above chance "
+            f"({report.chance:.1%}). Check the labels and the sensors, or record more of each gas."
+        )
     yield from report.caveats
     if report.baseline_accuracy is not None and report.chance is not None:
         yield (

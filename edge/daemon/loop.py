@@ -20,7 +20,7 @@ from edge.daemon.age import Age
 from edge.daemon.board_memory import BoardMemory
 from edge.daemon.identity import Identity
 from edge.daemon.inbox import Inbox
-from edge.daemon.problems import ProblemLog
+from edge.daemon.problems import ProblemLog, learning_problems
 from edge.daemon.status import live_of, status_of
 from edge.daemon.systemd import notify
 from edge.daemon.uplink import Uplink
@@ -191,6 +191,7 @@ class Daemon:
             mismatch and f"{mismatch}; connect the right array, or use another --state-dir",
             self._uplink.problem,
             len(self._model.gases) < 2 and "no model yet: label exposures of two gases or more",
+            *learning_problems(self._model.recognizer),
         ]
         return [problem for problem in found if problem]
 

@@ -1,10 +1,31 @@
-"""Logging what is wrong once, when it begins and when it ends, however much it flickers."""
+"""What is wrong with the learning, and a log that gives each problem's start and end once."""
 
 import logging
+
+from calibration.learning.recognizer import Recognizer
 
 log = logging.getLogger(__name__)
 
 SETTLED_SECONDS = 30
+LOW_ACCURACY = 0.8
+MANY_UNANSWERED = 20  # label requests
+
+
+def learning_problems(recognizer: Recognizer | None) -> list[str]:
+    """The texts hold no changing figure, so that each is logged once."""
+    if recognizer is None or len(recognizer.gases) < 2:
+        return []
+    accuracy, problems = recognizer.estimated_accuracy, []
+    if accuracy is not None and accuracy < LOW_ACCURACY:
+        problems.append(
+            f"the estimated accuracy is under {LOW_ACCURACY:.0%}: answer the label requests, "
+            "measure some standards, or calibrate again"
+        )
+    if recognizer.unanswered >= MANY_UNANSWERED:
+        problems.append(
+            f"the last {MANY_UNANSWERED} label requests are unanswered: run `enose label`"
+        )
+    return problems
 
 
 class ProblemLog:

@@ -27,6 +27,7 @@ def status_of(
     passed = pipeline.standards.passed
     measuring = segmenter.state if segmenter and source.link == "connected" else "idle"
     info = ledger.model.info
+    accuracy = recognizer.estimated_accuracy if recognizer else None
     return Status(
         version=__version__,
         time=time,
@@ -56,6 +57,8 @@ def status_of(
         announced_sample_id=announced.sample_id if announced else None,
         latest=latest,
         problems=problems,
+        estimated_accuracy=None if accuracy is None else round(accuracy, 2),
+        unanswered=recognizer.unanswered if recognizer else 0,
         rollout=info.rollout.digest if info and info.rollout else None,
     )
 

@@ -186,7 +186,7 @@ class DurableModel:
     def service(self, channels: tuple[str, ...] | None) -> None:
         """The sensors are new, or a twin's. A twin may name its `channels` otherwise."""
         if self.recognizer and self.rig:
-            self.recognizer.refill_budget()
+            self.recognizer.adapt()
             if channels and len(channels) == len(self.rig.channels):
                 self.rig = self._info.rig = replace(self.rig, channels=channels)
             self._edited = True

@@ -42,6 +42,8 @@ def conclude(message: Classification, result: Result) -> None:
     if result.best_guess is None:
         message.outcome = "untrained"
         return
+    if result.gas is None and not result.unknown:
+        message.flags.append("unsure")
     message.scores = _rounded(
         {gas: score for gas, score in result.scores.items() if not same_gas(gas, BACKGROUND)}
     )

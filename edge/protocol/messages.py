@@ -140,6 +140,8 @@ class Status(Struct, kw_only=True):
     announced_sample_id: str | None
     latest: Classification | None
     problems: list[str]
+    estimated_accuracy: float | None = None  # of recent best guesses, by the model's own record
+    unanswered: int = 0  # label requests made since the last label
     rollout: str | None = None  # the digest of the rolled-out model that this one grew from
     recent: Recent | None = None
 

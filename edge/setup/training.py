@@ -48,6 +48,7 @@ class Report(msgspec.Struct):
     confusions: list[Confusion]
     baseline_accuracy: float | None  # from the readings before the gas alone
     chance: float | None
+    learnable: bool | None  # whether the accuracy is clearly above chance
     sensor_faults: dict[str, int]  # "name fault" -> exposures
     skipped: dict[str, str]  # file -> why some or all of it was left out
     whole_files: bool
@@ -172,6 +173,7 @@ class TrainingSet:
             confusions=[Confusion(*pair, n) for pair, n in scored.confusions.most_common()],
             baseline_accuracy=control,
             chance=scored.chance,
+            learnable=scored.learnable,
             sensor_faults=dict(faults.most_common()),
             skipped=self.skipped,
             whole_files=bool(rig.whole_seconds),

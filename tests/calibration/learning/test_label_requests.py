@@ -35,13 +35,14 @@ def test_the_budget_bounds_requests_and_refills_with_time(array):
     nose = calibrated(array, label_burst=5, labels_per_exposure=0, labels_per_day=0.5)
     for x in strangers(100):
         nose.observe(x, 0.0)
-    assert len(nose.open_requests) == 5
+    left = nose.budget
+    assert 0 < len(nose.open_requests) == 5 - left
     familiar = array.rows(1).features[0]
     budgets = []
-    for time in (4 * DAY, -1e9, 1e9):  # four days, then a clock that jumps both ways
+    for time in (2 * DAY, -1e9, 1e9):  # two days, then a clock that jumps both ways
         nose.observe(familiar, time, ask=False)
         budgets.append(nose.budget)
-    assert budgets == [2, 2, 5]
+    assert budgets == [left + 1, left + 1, 5]
 
 
 def test_refilling_the_budget(array):

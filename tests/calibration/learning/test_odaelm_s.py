@@ -5,9 +5,10 @@ import pytest
 
 from calibration import Recognizer
 from calibration.evaluation.lifetime import Conditions, measure, run, stream
-from calibration.learning import odaelm_s
+from calibration.learning import unlabelled_rows
+from calibration.learning.arrays import part
+from calibration.learning.embedding import Embedding
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.scaling import Scaler
 from calibration.sources.synthetic import SyntheticArray
 from calibration.sources.uci import read_uci
 
@@ -32,20 +33,35 @@ def test_the_hidden_layer_is_its_formula():
 def test_the_weights_are_the_batch_solution_after_any_mix_of_operations():
     array = SyntheticArray(channels=6)
     nose = calibrated(array.rows(200))
-    run(nose, stream([array.rows(4000, 900)], Conditions(shuffle=None, late=9, wrong=0.2)))
-    state = {key.removeprefix("model.learner."): value for key, value in nose.state().items()}
-    scaler, guessed = Scaler(48), np.nonzero(state["guesses.used"])[0]
-    scaler.restore({"table": state["model.scaler.table"]})
-    layer = HiddenLayer(48, 200, 0, odaelm_s.FREQUENCY, odaelm_s.TREND)
-
-    rows = layer.many(
-        np.vstack([scaler.scaled(state["examples.features"]), state["guesses.inputs"]])
+    run(nose, stream([array.rows(3000, 900)], Conditions(shuffle=None, late=9, wrong=0.2)))
+    state = part(nose.state(), "model.learner")
+    embedding = Embedding(48, nose.options)
+    embedding.restore(part(state, "embedding"))
+    count, anchors, fitted = state["memory.counts"]
+    examples, nodes = (
+        embedding.rows(embedding.inputs(features))
+        for features in (nose.state()["examples.features"], state["memory.features"])
     )
-    weighted = rows.T * np.r_[state["examples"][0], np.full(len(guessed), odaelm_s.GUESS_WEIGHT)]
-    targets = np.eye(32)[np.r_[state["examples.gases"], guessed]]
-    batch = np.linalg.solve(odaelm_s.RIDGE * np.eye(249) + weighted @ rows, weighted @ targets)
-    assert nose.labels > odaelm_s.RELEARN_LABELS
-    assert len(guessed) > 500
+    reach = unlabelled_rows.LINK_REACH * state["graph.usual"][0]
+    pulls = unlabelled_rows.LINK_WEIGHT / (1 + (state["graph.lengths"] / reach) ** 2)
+    links = (
+        nodes - np.einsum("nk,nkl->nl", pulls, nodes[state["graph.links"]]) / pulls.sum(1)[:, None]
+    )
+    guessed, one_hot = state["memory.guessed"], np.eye(nose.options.max_gases)
+
+    rows = np.vstack([examples, nodes[guessed], links[anchors:]])
+    weights = [
+        state["examples"][0],
+        [unlabelled_rows.GUESS_WEIGHT] * guessed.sum(),
+        pulls.sum(1)[anchors:],
+    ]
+    gases = np.r_[nose.state()["examples.gases"], state["memory.gases"][guessed]]
+    targets = np.vstack([one_hot[gases], np.zeros((count - anchors, len(one_hot)))])
+    weighted, ridge = rows.T * np.concatenate(weights), state["settings"][1]
+    batch = np.linalg.solve(ridge * embedding.penalty() + weighted @ rows, weighted @ targets)
+    assert nose.labels > 5
+    assert guessed.sum() > 200
+    assert count > fitted  # so some rows came by Woodbury updates
     assert np.linalg.norm(state["model.output_weights"] - batch) < 1e-8 * np.linalg.norm(batch)
 
 
@@ -130,5 +146,5 @@ def test_the_lifetime_figures_on_real_drift(uci):
     assert record.labels <= 180
     assert record.brier < record.accuracy * (1 - record.accuracy)
     assert record.auroc > 0.88
-    assert record.identified.mean() > 0.98
+    assert record.identified.mean() > 0.97  # the unsure are no longer named
     assert measure(lambda: calibrated(source), batches, "file order")[0] > 0.988

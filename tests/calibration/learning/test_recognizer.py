@@ -131,7 +131,9 @@ def test_a_sensor_that_was_dead_at_calibration_does_no_harm_when_it_comes_back(a
     rows, later = array.rows(120), array.rows(50)
     rows.features[:, :8] = 0
     nose = Recognizer.fit(rows.features, rows.gases)
-    assert [nose.observe(x).gas for x in later.features] == later.gases.tolist()
+    results = [nose.observe(x) for x in later.features]
+    assert [result.best_guess for result in results] == later.gases.tolist()
+    assert np.mean([result.gas is None for result in results]) < 0.05
 
 
 @pytest.mark.parametrize("missing", [np.arange(64) < 8, np.arange(64) % 8 >= 5])

@@ -108,7 +108,7 @@ def test_a_slightly_degraded_model_is_found_and_rebuilt(lived, key):
 
 @pytest.mark.parametrize("factor", [np.nan, -1.0, 1.001])
 def test_it_mends_itself_as_it_runs(lived, factor, caplog, monkeypatch):
-    monkeypatch.setattr(classifier, "HEALTH_INTERVAL", 25)
+    monkeypatch.setattr(classifier, "HEALTH_INTERVAL", 2)
     nose, rows = lived
     state = nose.state()
     state["model.learner.model.half"] *= factor

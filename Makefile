@@ -3,10 +3,13 @@ BIN := .venv/bin
 LOWEST := $(CURDIR)/.venv-lowest
 TESTS ?= -n auto
 
-.PHONY: demo test test-lowest lint bench
+.PHONY: demo dashboard test test-lowest lint bench
 
 demo: .venv/demo.installed
 	$(BIN)/enose demo
+
+dashboard: .venv/demo.installed
+	$(BIN)/enose demo --dashboard
 
 test: .venv/dev.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto

@@ -29,7 +29,7 @@ def answer(client, _user, message) -> None:
     command = json.loads(message.payload)
     if name == "label":
         client.publish(f"{prefix}/label_request/{command['exposure_id']}", b"", 1, retain=True)
-    response = {"status": "ok", "transaction": command["transaction"]}
+    response = {"status": "ok", "transaction": command.get("transaction")}
     client.publish(f"{prefix}/response/{name}", json.dumps(response), 1)
 
 
@@ -65,7 +65,7 @@ def browse(url: str, names: list[str]) -> dict[str, float]:
             times["load"][-1] = page.evaluate("performance.now()") / 1000
             typed = f"$('#filter').value = '{name}'; $('#filter').oninput()"
             timed("filter", typed, f"{rows} == 1")
-            timed("open a device", "$('#devices a').click()", f"$('#live-chart svg') && {card}")
+            timed("open a device", "$('#devices a').click()", f"$('#live-chart canvas') && {card}")
             tap = f"const first = {card}; first.querySelector('.choice').click()"
             timed("tap to next request", tap, f"{card} != first")
             page.close()

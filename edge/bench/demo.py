@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from edge.config import Config
 from edge.device.rig import Rig
 from edge.device.sensing import segment, segmenter_for
 from edge.mqtt.settings import MqttSettings
-from edge.protocol.commands import Announce, Label
+from edge.protocol.commands import Label
 from firmware_bridge.samples import Block
 
 DEVICE = "demo"
@@ -80,22 +79,6 @@ class Demo:
                         operator.ask(DEVICE, label)
                         quarter.labels += 1
                 yield quarter
-
-    @contextmanager
-    def run_interactively(self) -> Iterator[MqttSettings]:
-        """Run slowly, for a person to answer the requests. Each sample's id names its gas."""
-        numbers = count(1)
-
-        def announce(gas: str, ppm: float) -> None:
-            operator.ask(DEVICE, Announce(sample_id=f"jar {next(numbers)}: {gas}, {ppm:g} ppm"))
-
-        def blocks() -> Iterator[Block]:
-            operator.wait_until_online()
-            self._array.age(3 * QUARTER_DAYS)  # enough drift to cause label requests
-            yield from play_signals(self._hello, self._signals(2.0, announce))
-
-        with self._broker() as (mqtt, operator), self._device(mqtt, blocks(), CYCLE_SECONDS / 10):
-            yield mqtt
 
     def _signals(
         self, days_each: float, on_sample: Callable[[str, float], None]

@@ -1,17 +1,24 @@
 """`enose demo`: the whole system, with nothing to set up."""
 
+import shlex
+import shutil
 import signal
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
 from edge.bench.demo import PER_QUARTER, Demo, Quarter
+from edge.bench.demo_fleet import running_fleet
 
 BAR = 20
 
 
 @click.command("demo")
-@click.option("--dashboard", is_flag=True, help="Keep running, with you as the operator.")
+@click.option(
+    "--dashboard", is_flag=True, help="Serve the dashboard on three noses with a year of history."
+)
 @click.option("--seed", default=0, type=click.IntRange(min=0), help="Picks the array.")
 def command(dashboard: bool, seed: int) -> None:
     """Run the real daemon on a simulated array that drifts, through an embedded broker.
@@ -22,12 +29,13 @@ def command(dashboard: bool, seed: int) -> None:
       enose demo --dashboard
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    click.echo("Calibrating a simulated array of 16 sensors on six gases (a first run compiles)...")
-    demo = Demo(seed)
     if dashboard:
-        _run_interactively(demo)
+        _serve_fleet(seed)
     else:
-        _compare_with_frozen(demo)
+        click.echo(
+            "Calibrating a simulated array of 16 sensors on six gases (a first run compiles)..."
+        )
+        _compare_with_frozen(Demo(seed))
 
 
 def _compare_with_frozen(demo: Demo) -> None:
@@ -47,7 +55,7 @@ def _compare_with_frozen(demo: Demo) -> None:
         f"{sum(q.frozen_correct for q in quarters) / total:.1%} of the time, and enose-edge "
         f"{sum(q.learning_correct for q in quarters) / total:.1%},\n"
         f"for {sum(q.labels for q in quarters)} labels. "
-        "To answer the requests yourself: enose demo --dashboard"
+        f"To answer the requests yourself: {_program()} demo --dashboard"
     )
 
 
@@ -56,16 +64,25 @@ def _bar(right: int, colour: str) -> str:
     return click.style(f"{'█' * round(BAR * share):·<{BAR}}", fg=colour) + f"{share:>5.0%}  "
 
 
-def _run_interactively(demo: Demo) -> None:
-    from edge.dashboard.server import dashboard  # its extra is needed only here
+def _program() -> str:
+    """The words that started this program, which may not be on the path."""
+    script = Path(sys.argv[0])
+    if script.name == "__main__.py":
+        return f"{shlex.quote(sys.executable)} -m edge"
+    return script.name if shutil.which(script.name) == str(script) else shlex.quote(str(script))
 
+
+def _serve_fleet(seed: int) -> None:
+    from edge.dashboard.server import dashboard  # only this part of the demo needs aiohttp
+
+    click.echo("Simulating a year in the life of three noses (a first run compiles)...")
     with (
         suppress(KeyboardInterrupt),
-        demo.run_interactively() as mqtt,
+        running_fleet(seed, lambda name: click.echo(f"  {name}")) as mqtt,
         dashboard(mqtt, port=0) as url,
     ):
         click.echo(
             f"Open {url} and answer the label requests: each sample's id says what it is.\n"
-            f"Other commands reach it with --mqtt {mqtt.url}. Ctrl-C ends the demo."
+            f"Try also: {_program()} status --mqtt {mqtt.url}\nCtrl-C ends the demo."
         )
         signal.pause()

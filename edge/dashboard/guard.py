@@ -19,6 +19,7 @@ from edge.errors import RefusalError
 MIN_PASSWORD = 8
 RETRY_SECONDS = 1.0  # after a wrong password, from anyone
 SESSION_SECONDS = 30 * 86400
+MAX_SESSIONS = 1000
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -56,7 +57,16 @@ class Guard:
     def __init__(self, password: str | None, port: int) -> None:
         self._password, self._retry_at = password, 0.0
         self._cookie = f"enose-{port}"  # browsers share cookies between a host's ports
-        self._session = secrets.token_urlsafe(32)
+        self._sessions: dict[str, float] = {}  # token -> when it ends, oldest first
+
+    def admits(self, request: web.Request) -> bool:
+        """Whether its sender is signed in at this moment, or need not be."""
+        ends = self._sessions.get(request.cookies.get(self._cookie, ""), 0.0)
+        return self._password is None or time.monotonic() < ends
+
+    async def session(self, _request: web.Request) -> web.Response:
+        """Lets the page test whether it is signed in: a failed WebSocket gives no status code."""
+        return web.json_response({"password": self._password is not None})
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -67,10 +77,7 @@ class Guard:
         own_origins = (f"http://{request.host}", f"https://{request.host}")
         if (has_effects or origin is not None) and origin not in own_origins:
             raise web.HTTPForbidden(text="requests from other sites are refused")
-        signed_in = self._password is None or _constant_time_equal(
-            request.cookies.get(self._cookie, ""), self._session
-        )
-        if request.path.startswith("/api/") and not signed_in:
+        if request.path.startswith("/api/") and not self.admits(request):
             raise web.HTTPUnauthorized(text="sign in first")
         return await handler(request)
 
@@ -82,15 +89,26 @@ class Guard:
         if self._password is None or not _constant_time_equal(given, self._password):
             self._retry_at = time.monotonic() + RETRY_SECONDS
             raise web.HTTPUnauthorized(text="That is not the password.")
+        token = secrets.token_urlsafe(32)
+        self._sessions[token] = time.monotonic() + SESSION_SECONDS
+        if len(self._sessions) > MAX_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
         response = web.Response(status=204)
         response.set_cookie(
             self._cookie,
-            self._session,
+            token,
             max_age=SESSION_SECONDS,
             httponly=True,
             samesite="Strict",
             secure=request.headers["Origin"].startswith("https:"),
         )
+        return response
+
+    async def sign_out(self, request: web.Request) -> web.Response:
+        """End this browser's session, for any copy of its cookie too."""
+        self._sessions.pop(request.cookies.get(self._cookie, ""), None)
+        response = web.Response(status=204)
+        response.del_cookie(self._cookie)
         return response
 
 

@@ -10,10 +10,12 @@ from typing import Annotated
 import msgspec
 
 from edge.dashboard.feed import Feed
+from edge.dashboard.outstanding import Answer, Outstanding
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device, newest_requests
+from edge.mqtt.trust import trust_of
 
-HEARTBEAT_SECONDS = 10  # scripts cannot see WebSocket pings, so a page needs this to detect a drop
+HEARTBEAT_SECONDS = 3  # scripts cannot see WebSocket pings, so a page needs this to detect a drop
 
 
 class Focus(msgspec.Struct):
@@ -24,8 +26,10 @@ class Focus(msgspec.Struct):
 
 
 class View:
-    def __init__(self, client: Client, feed: Feed) -> None:
-        self._client, self._feed = client, feed
+    def __init__(self, client: Client, feed: Feed, outstanding: Outstanding) -> None:
+        self._client, self._feed, self._outstanding = client, feed, outstanding
+        self._answers: tuple[Answer, ...] | None = None
+        self._label_cursor: int | None = None
         self._focus = Focus()
         self._broker: dict[str, object] = {}
         self._devices: dict[str, Device] = {}
@@ -45,39 +49,55 @@ class View:
             "trouble": client.trouble,
             "overflowed": client.overflowed,
         }
+        # As the broker goes, the page needs to know when each device was last heard.
+        seen = self._devices if broker == self._broker else dict.fromkeys(self._devices)
         if broker != self._broker or time.monotonic() > self._heartbeat_at:
             update["broker"] = self._broker = broker
             self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
-        seen, devices = self._devices, client.devices()
-        changed = [d for d in seen.keys() | devices.keys() if seen.get(d) is not devices.get(d)]
+        devices = client.devices()
+        changed = [d for d in seen.keys() | devices.keys() if seen.get(d, 0) is not devices.get(d)]
         if changed:
-            update["devices"] = {d: _summary(devices[d]) if d in devices else None for d in changed}
-        if self._refocused or (name in changed if name else changed):
-            update["inbox"] = self._requests([d for d in devices.values() if name in (None, d.id)])
+            update["devices"] = {
+                d: _summary(devices[d], client.age(d)) if d in devices else None for d in changed
+            }
+        if self._answers != (answers := self._outstanding.answers):
+            update["outstanding"] = self._answers = answers
+        if self._refocused or "outstanding" in update or (name in changed if name else changed):
+            update |= self._requests([d for d in devices.values() if name in (None, d.id)])
             if name:
                 update["status"] = devices[name].status if name in devices else None
         if name:
             self._cursor, events = self._feed.since(name, self._cursor)
             update |= events
+            if "live" in events:
+                update["live_age"] = self._feed.age(name, "live")
+        self._label_cursor, labels = self._feed.labels_since(self._label_cursor)
+        if labels:
+            update["labelled"] = labels
         self._devices, self._refocused = devices, False
         return update and update | {"device": name}
 
-    def _requests(self, devices: list[Device]) -> list[dict[str, object]]:
-        """The requests to show. One that was already sent is given by its id alone."""
+    def _requests(self, devices: list[Device]) -> dict[str, object]:
+        """The requests with no pending answer. One that was sent already is given by its id."""
         by_id, sent = {device.id: device for device in devices}, self._inbox
-        self._inbox = newest_requests(devices, self._focus.requests)
-        return [
+        pending = {(a.device, a.exposure_id) for a in self._answers or () if not a.refusal}
+        waiting = [key for key in newest_requests(devices) if key not in pending]
+        self._inbox = waiting[: self._focus.requests]
+        inbox = [
             {"device": device, "id": number}
             | ({} if (device, number) in sent else {"request": by_id[device].request(number)})
             for device, number in self._inbox
         ]
+        return {"inbox": inbox, "waiting": len(waiting)}
 
 
-def _summary(device: Device) -> dict[str, object]:
+def _summary(device: Device, age: float | None) -> dict[str, object]:
     status = device.status
     return {
         "id": device.id,
         "online": device.online,
+        "heard": age,
+        "trust": trust_of(device)._asdict(),
         "condition": device.condition,
         "concerns": device.concerns,
         "asks": len(device.asked),

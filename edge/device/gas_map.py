@@ -28,7 +28,11 @@ class GasMap:
         examples = model.existing().examples()
         calibration = calibration_of(examples)
         project, seen = self._projection(calibration), self._exposures()
-        response, likeliest = MapResponse(status="ok"), self._likeliest(exposure_id)
+        response, likeliest = MapResponse(status="ok"), []
+        for exposures in seen.values():
+            if exposure_id is not None and exposure_id in exposures:
+                response.exposure = _point(project(exposures[exposure_id][None])[0])
+                likeliest = self._likeliest(exposure_id, exposures[exposure_id])
         columns = ratio_columns(model.rig) if model.rig else []
         for gas, rows in sorted(calibration.items()):
             newest = [features for _, features in sorted(seen[gas].items())[-NEWEST:]]
@@ -47,9 +51,6 @@ class GasMap:
                 place.peaks = [significant(peak, 3) for peak in peaks.tolist()] or None
                 place.trace = self._typical_trace(gas, project, centre, exposure_id)
             response.gases.append(place)
-        for exposures in seen.values():
-            if exposure_id in exposures:
-                response.exposure = _point(project(exposures[exposure_id][None])[0])
         return response
 
     def _projection(self, calibration: dict[str, Floats]) -> Projection:
@@ -71,12 +72,11 @@ class GasMap:
                 found[example.gas][example.exposure_id] = example.features
         return found
 
-    def _likeliest(self, exposure_id: int | None) -> list[str]:
-        if exposure_id is None:
-            return []
+    def _likeliest(self, exposure_id: int, features: Floats) -> list[str]:
+        """By the scores that were published, if the model was trained then."""
         past = self._model.store.history.get(exposure_id)
         said = self._model.requests.get(exposure_id) or (past.classification if past else None)
-        scores = said.scores if said else {}
+        scores = (said and said.scores) or self._model.existing().classify(features).scores
         known = [gas for gas in self._model.gases if gas in scores]
         return sorted(known, key=lambda gas: -scores[gas])[:LIKELIEST]
 

@@ -14,15 +14,21 @@ COMPARED_EXPOSURES = 50  # at each end of the comparison for a fading sensor
 FADED = 0.2  # of its first response, once the change of the whole array is taken out
 
 
-def total_counts(days: Iterable[Day]) -> Counter[str]:
-    return sum((Counter(day.counts) for day in days), Counter())
+def counts_until(days: Iterable[Day], name: str, enough: float) -> Counter[str]:
+    """The total counts of as many of `days` as it takes to have enough of one of them."""
+    counts: Counter[str] = Counter()
+    for day in days:
+        counts.update(day.counts)
+        if counts[name] >= enough:
+            break
+    return counts
 
 
 def period_of(start: int, days: Sequence[Day], channels: Sequence[str]) -> Period:
     """`start` is a date's ordinal. Days of an array with other channels give no sensor figures."""
     alike = [day for day in days if day.channels == tuple(channels)]
     readings = [sum(day.readings for day in alike)] * len(channels)
-    counts = total_counts(days)
+    counts = counts_until(days, "exposures", math.inf)
     return Period(
         start=date.fromordinal(start),
         estimated_accuracy=_mean([day.estimated_accuracy for day in days]),

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
-from itertools import takewhile
 
 import numpy as np
 
@@ -27,7 +26,8 @@ from edge.store.records import Day
 
 DAYS_KEPT = 1830
 MAX_PERIODS = 92  # in a response
-RECENT_DAYS = 30
+# `Recent` goes back as many days as it takes to have this many of each, within RECENT_DAYS.
+RECENT_EXPOSURES, RECENT_STANDARDS, RECENT_DAYS = 50, 10, 30
 SAVE_SECONDS = 6 * 3600
 FIRST_DAY = date(2024, 1, 1).toordinal()  # a clock that says less has not been set
 
@@ -39,7 +39,7 @@ class Trends:
         self._today = self._table.get(self._stored.day) or Day()
         self._today.counts = self._stored.counts
         self._saved_at = time.monotonic()
-        self._past: tuple[Day, dict[str, float]] | None = None  # see `_recent_past`
+        self._past: tuple[list[Day], dict[str, float]] | None = None  # see `_recent_past`
         self._revision = -1  # of the model that the next two are for
         self._columns: list[int] = []
         self._expected: dict[str, Floats] = {}
@@ -99,13 +99,15 @@ class Trends:
 
     def recent(self) -> Recent:
         past, weak = self._recent_past()
-        counts, stored = periods.total_counts([past, self._today]), self._stored
+        days, stored = [self._today, *past], self._stored
+        counts = periods.counts_until(days, "exposures", RECENT_EXPOSURES)
+        scored = periods.counts_until(days, "standards", RECENT_STANDARDS)
         return Recent(
             exposures=counts["exposures"],
             unknowns=counts["unknowns"],
             faults=counts["faults"],
-            standards=counts["standards"],
-            standards_right=counts["standards_right"],
+            standards=scored["standards"],
+            standards_right=scored["standards_right"],
             days_unchecked=max(0, stored.day - stored.checked),
             weak_sensors=weak,
         )
@@ -193,19 +195,18 @@ class Trends:
             today.expected = _added(today.expected, self._expected[gas])
             today.measured += 1
 
-    def _recent_past(self) -> tuple[Day, dict[str, float]]:
-        """The counts of the recent days before today, and the weak sensors. Read once a day."""
+    def _recent_past(self) -> tuple[list[Day], dict[str, float]]:
+        """The recent days before today, newest first, and the weak sensors. Read once a day."""
         if self._past is None:
             today, channels = self._stored.day, self._pipeline.channels
-            recent = self._days_of(range(today - RECENT_DAYS + 1, today))
-            ids = list(takewhile(lambda number: number < today, self._table.ids()))
-            ids = [number for number in ids if number > self._stored.serviced]
+            ids = [number for number in self._table.ids() if self._stored.serviced < number < today]
+            recent = self._days_of([number for number in ids[::-1] if number > today - RECENT_DAYS])
             first = periods.first_measured(self._days_of(ids), channels)
             last = periods.first_measured(self._days_of(ids[::-1]), channels)
-            self._past = Day(dict(periods.total_counts(recent))), periods.weak_sensors(first, last)
+            self._past = [Day(day.counts) for day in recent], periods.weak_sensors(first, last)
         return self._past
 
-    def _days_of(self, numbers: range | list[int]) -> Iterator[Day]:
+    def _days_of(self, numbers: list[int]) -> Iterator[Day]:
         return (day for number in numbers if (day := self._table.get(number)))
 
 

@@ -97,7 +97,7 @@ class Live(Struct, kw_only=True):
 
 
 class Recent(Struct, kw_only=True):
-    """The counts of the last 30 days, and what the daily summaries show."""
+    """The counts of the latest days, and what the daily summaries show."""
 
     exposures: int = 0
     unknowns: int = 0

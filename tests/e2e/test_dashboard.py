@@ -1,20 +1,28 @@
 """The dashboard in a real browser."""
 
 import re
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from calibration.sources.synthetic import SyntheticArray
+from edge.config import Config
+from edge.daemon.loop import Daemon
 from edge.dashboard.server import dashboard
 from edge.mqtt.settings import MqttSettings
+from edge.store.folder import owning
 from tests import fleet
+from tests.device import exposure_of, open_desk
 from tests.support import Subscriber, wait_for
 
 pytestmark = pytest.mark.skipif(fleet.CHROMIUM is None, reason="chromium is not installed")
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=10_000)
 
+ACL = Path(__file__).parents[2] / "examples" / "mosquitto.acl"
 MARKUP = "<img src=x onerror=alert(1)>"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
 
@@ -26,30 +34,84 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A phone's page, which fails its test at any script error, alert or breach of its policy."""
-    page, faults = browser.new_page(viewport=PHONE), []
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-    yield page
-    page.close()
+def new_page(browser):
+    """Opens phones' pages, which fail their test at any script error, alert or breach of policy."""
+    pages, faults = [], []
+
+    def new_page(**options):
+        pages.append(page := browser.new_page(viewport=PHONE, **options))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        return page
+
+    yield new_page
+    for page in pages:
+        page.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture
 def visit(page, mosquitto):
     with ExitStack() as stack:
 
-        def visit(**options):
-            settings = MqttSettings(url=mosquitto.url)
-            page.goto(stack.enter_context(dashboard(settings, port=0, **options)))
+        def visit(settings=None, **options):
+            settings = settings or MqttSettings(url=mosquitto.url)
+            page.goto(url := stack.enter_context(dashboard(settings, port=0, **options)))
+            return url
 
         yield visit
 
 
-def button(scope, name):
-    return scope.get_by_role("button", name=name)
+@contextmanager
+def daemon_on(state, url):
+    with owning(state) as store:
+        daemon = Daemon(Config(id="nose", mqtt=MqttSettings(url=url)), store)
+        thread = threading.Thread(target=daemon.run)
+        thread.start()
+        try:
+            yield
+        finally:
+            daemon.stop()
+            thread.join()
+
+
+@pytest.fixture
+def asking(state):
+    """A state folder that knows ethanol and toluene, from #1 and #2, and asks about #3 to #5."""
+    with open_desk(state, SyntheticArray(4)) as desk:
+        for gas in ["ethanol", "toluene", "ethanol", "toluene", "ethanol"]:
+            result = desk.sniff(gas)
+            desk.commands.trends.add_result(result, exposure_of(desk.array, gas))
+        desk.ok("label", exposure_id=1, gas="ethanol", by="ann")
+        desk.ok("label", exposure_id=2, gas="toluene", by="ann")
+        desk.commands.trends.save()
+        desk.model.commit()
+    return state
+
+
+def button(scope, name, **options):
+    return scope.get_by_role("button", name=name, **options)
+
+
+def press(scope, name, **options):
+    """By the keyboard, which need not wait for a control to have stood still."""
+    expect(button(scope, name, **options)).to_be_enabled()
+    button(scope, name, **options).press("Enter")
+
+
+def steady(control):
+    """The middle of a control, once a tap on it would count."""
+    control.evaluate("(control) => control.scrollIntoView({ block: 'center' })")
+    script = "async (control) => (await import('/static/taps.js')).isSteady(control)"
+    wait_for(lambda: control.evaluate(script))
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def card(page, exposure_id, device="nose"):
@@ -57,9 +119,13 @@ def card(page, exposure_id, device="nose"):
 
 
 def teach_new(scope, gas, ppm=""):
-    scope.get_by_label("New gas").fill(gas)
     scope.get_by_label("Concentration").fill(ppm)
-    button(scope, "Teach").click()
+    scope.get_by_label("New gas").fill(gas)
+    scope.get_by_label("New gas").press("Enter")
+
+
+def sign(page, name):
+    page.get_by_label("Sign my labels as").fill(name)
 
 
 def fits_the_screen(page):
@@ -71,105 +137,308 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
     server = spawn("dashboard", "--mqtt", url, "--port", 0)
     page.goto(wait_for(lambda: re.search(r"http\S+/\n", server.output))[0])
     expect(page.get_by_text("No devices yet")).to_be_visible()
-    labels = page.locator("#labels")
+    labels, results = page.locator("#labels"), page.locator("#results")
     with Subscriber(url) as nose:
         spawn("simulate", "--link", link, "--speed", 150, "--exposures", 9)
-        daemon = spawn("run", "--port", link, "--mqtt", url, "--state-dir", tmp_path / "state")
-        expect(card(page, 9).get_by_role("img", name="Response: 16 sensors")).to_be_visible()
-        expect(page.get_by_role("img", name="Live readings")).to_be_visible()
+        spawn("run", "--port", link, "--mqtt", url, "--state-dir", tmp_path / "state")
+        chart = card(page, 9).get_by_role("img", name="Response: 16 sensors")
+        expect(chart.locator("canvas")).to_be_visible()
+        expect(page.locator("#live-chart canvas")).to_be_visible()
+        chart.press("ArrowDown")
+        expect(card(page, 9).locator(".readout")).to_contain_text(re.compile(r"purge · s1 \S+%"))
 
-        teach_new(card(page, 9), "ethanol", "50")
+        teach_new(card(page, 9), "ethanol", "1.250,5")
         expect(card(page, 9)).to_be_hidden()
         expect(labels).to_have_text("1")
-        button(card(page, 8), "ethanol").click()
+        page.mouse.click(*steady(button(card(page, 8), "ethanol")))
         expect(card(page, 8)).to_be_hidden()
-        expect(labels).to_have_text("2")
         nose.status(labels=2, open_requests=[1, 2, 3, 4, 5, 6, 7])
 
         teach_new(card(page, 7), MARKUP)
         expect(button(card(page, 6), MARKUP)).to_have_text(MARKUP)
-        expect(page.locator("#results")).to_contain_text(MARKUP)
+        expect(results).to_contain_text(MARKUP)
         assert page.locator("img[src=x]").count() == 0
         assert fits_the_screen(page)
 
-        button(page, "Undo").click()
+        press(page, "Undo")
         expect(labels).to_have_text("2")
-        button(card(page, 7), "Skip").click()
+        press(card(page, 7), "Skip")
         expect(card(page, 7)).to_be_hidden()
-        button(card(page, 6), "Skip").click()
+        press(card(page, 6), "Skip")
         nose.status(gases=["ethanol"], open_requests=[1, 2, 3, 4, 5])
 
-        page.get_by_label("Sign my labels as").fill("kim")
-        button(page.locator("#results"), "#9").click()
-        teach_new(page.get_by_role("dialog"), "acetone")
-        expect(button(page.locator("#results"), "#9")).to_contain_text("acetone")
-        button(page, "Undo").click()
-        expect(button(page.locator("#results"), "#9")).to_contain_text("ethanol")
-        wait_for(lambda: len(nose.heard("label")) == 6)
-        assert {"gas": "ethanol", "ppm": 50, "by": "kim"}.items() <= nose.heard("label")[-1].items()
+        for number, gas, ppm, undone in [(9, "acetone", "", 1250.5), (8, "ethanol", "7,5", None)]:
+            press(results, f"#{number}")
+            teach_new(page.get_by_role("dialog"), gas, ppm)
+            expect(page.locator("#toast")).to_contain_text(f"#{number} learned as {gas}")
+            press(page, "Undo")
+            expect(page.locator("#toast")).to_contain_text("again")
+            label = nose.ask("history", before=number + 1)["entries"][0]["label"]
+            assert (label["gas"], label["ppm"]) == ("ethanol", undone)
+        expect(button(results, "#9")).to_contain_text("ethanol, 1\u202f250.5 ppm")
         sent = nose.heard("request/label") + nose.heard("request/withdraw")
-        expected = [None, None, None, "ethanol", "acetone", MARKUP]
+        expected = [None, None, None, "ethanol", "acetone", "ethanol", "ethanol", MARKUP]
         assert [command["expect"] for command in sent] == expected
-        button(page, "Show older").click()
-        expect(page.locator("#results li")).to_have_count(9)
+        press(page, "Show older")
+        expect(results.locator("li")).to_have_count(9)
 
         page.get_by_label("Sample id").fill("jar 7")
-        button(page, "Announce").click()
+        press(page, "Announce")
         expect(page.locator("#announced")).to_contain_text("jar 7")
+        press(page, "Cancel it")
+        expect(page.locator("#announced")).not_to_contain_text("jar 7")
         nose.ask("freeze")
-        button(card(page, 5), "ethanol").click()
+        press(card(page, 5), "ethanol")
         expect(card(page, 5).get_by_role("alert")).to_contain_text("frozen")
-
-    daemon.terminate()
-    expect(page.get_by_text("This device is offline")).to_be_visible()
-    button(card(page, 5), "ethanol").click()
-    expect(card(page, 5)).to_contain_text("to be learned when nose is back")
     server.terminate()
     assert server.wait(30) == 0
-    expect(page.get_by_role("alert").filter(has_text="dashboard cannot be reached")).to_be_visible()
 
 
-def test_a_fleet_is_listed_filtered_and_survives_its_broker(page, mosquitto, visit):
+def test_two_people_do_not_overrule_each_other_unasked(page, new_page, mosquitto, visit, asking):
+    with daemon_on(asking, mosquitto.url), Subscriber(mosquitto.url) as nose:
+        kim, lee = page, new_page()
+        lee.goto(visit())
+        sign(kim, "kim")
+        sign(lee, "lee")
+        expect(card(kim, 5).get_by_role("img", name="Typical of toluene")).to_be_visible()
+        card(lee, 5).get_by_label("New gas").fill("xyl")
+        press(card(kim, 5), "ethanol")
+        expect(card(lee, 5)).to_contain_text("kim answered ethanol")
+        press(card(lee, 5), "toluene")
+        expect(lee.get_by_role("alertdialog")).to_contain_text("kim labelled #5 as ethanol")
+        press(lee.get_by_role("alertdialog"), "Cancel")
+        expect(card(lee, 5).locator("form")).to_have_attribute("aria-busy", "false")
+        assert len(nose.heard("request/label")) == 1
+        press(card(lee, 5), "toluene")
+        press(lee, "Overrule")
+        expect(button(kim.locator("#results"), "#5")).to_contain_text("tolueneby lee")
+        press(kim, "Undo")
+        expect(kim.locator("#toast")).to_contain_text("lee has changed")
+
+        # An answer that crosses another on its way is stopped by the device.
+        def answer_first(route):
+            nose.ask("label", exposure_id=4, gas="toluene", by="ann")
+            route.continue_()
+
+        kim.route("**/label", answer_first, times=1)
+        press(card(kim, 4), "ethanol")
+        expect(kim.get_by_role("alertdialog")).to_contain_text("ann labelled #4 as toluene")
+        labels = [entry["label"]["gas"] for entry in nose.ask("history", limit=2)["entries"]]
+        assert labels == ["toluene", "toluene"]
+
+
+def test_an_answer_is_pending_until_its_device_is_back(page, mosquitto, visit, asking):
+    with daemon_on(asking, mosquitto.url):
+        visit()
+        expect(card(page, 5)).to_be_visible()
+    expect(page.locator("#stale")).to_contain_text(re.compile("offline. It was last heard .* ago"))
+    pending = page.locator("#outstanding li")
+    for number in (5, 4):
+        press(card(page, number), "ethanol")
+        expect(pending).to_have_count(6 - number)
+    visit()  # as after a restart of the dashboard
+    expect(pending).to_contain_text(["#4 ethanol", "#5 ethanol"])
+    expect(card(page, 3)).to_be_visible()
+    with daemon_on(asking, mosquitto.url):
+        expect(button(page.locator("#results"), "#5")).to_contain_text("ethanolby browser")
+        expect(pending).to_have_count(0)
+
+
+def test_an_answer_that_is_refused_later_says_so(page, mosquitto, visit, asking):
+    with daemon_on(asking, mosquitto.url):
+        visit()
+        expect(card(page, 5)).to_be_visible()
+    expect(page.locator("#condition")).to_have_text("offline")
+    press(card(page, 5), "ethanol")
+    expect(page.locator("#outstanding")).to_contain_text("Pending")
+    with open_desk(asking, SyntheticArray(4)) as desk:
+        desk.ok("label", exposure_id=5, gas="toluene", by="ann")
+    with daemon_on(asking, mosquitto.url):
+        expect(page.locator("#outstanding")).to_contain_text("Not learned by nose. Ann labelled")
+    press(page, "Dismiss")
+    expect(page.locator("#outstanding")).to_be_hidden()
+
+
+def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit, asking, tmp_path):
+    def open_tab(name):
+        page.get_by_role("link", name=name).press("Enter")
+
+    with daemon_on(asking, mosquitto.url), Subscriber(mosquitto.url) as nose:
+        visit()
+        open_tab("Trends")
+        expect(page.get_by_role("img", name="Running totals").locator("canvas")).to_be_visible()
+        press(page, "Drift")
+        expect(page.get_by_role("dialog")).to_contain_text("moved since calibration")
+        page.keyboard.press("Escape")
+        open_tab("Care")
+        page.get_by_label("Checkpoint name").fill("monday")
+        press(page, "Save a checkpoint")
+        press(page, "Pause")
+        press(page, "Resume")
+        press(page, "Record a service")
+        press(page, "Record it")
+        nose.status(verified=False, checkpoints=["monday"])
+        open_tab("Gases")
+        expect(page.get_by_role("img", name="Map of 2 gases")).to_be_visible()
+        press(page, "Edit toluene")
+        page.get_by_label("New name").fill(MARKUP)
+        press(page, "Rename")
+        expect(page.locator("#map")).to_contain_text("<img src=x")
+        press(page, f"Edit {MARKUP}")
+        page.get_by_label("Merge into").select_option("ethanol")
+        press(page, "Merge")
+        press(page.get_by_role("alertdialog"), "Merge")
+        expect(page.locator("#gas-list li")).to_have_count(1)
+        press(page, "Edit ethanol")
+        press(page, "Forget this gas")
+        assert nose.heard("request/forget") == []
+        press(page.get_by_role("alertdialog"), "Forget")
+        expect(page.get_by_text("not been taught any gas")).to_be_visible()
+        open_tab("Care")
+        press(page, "Roll back to monday")
+        press(page.get_by_role("alertdialog"), "Roll back")
+        nose.status(gases=["ethanol", "toluene"])
+
+    # Anonymous clients get the labeller's rules.
+    rules = ACL.read_text().partition("user labeller")[2].partition("\n\n")[0]
+    (tmp_path / "acl").write_text(f"{rules}\ntopic write enose/+/availability\n")
+    mosquitto.restart(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.say("nose", "availability", b"online")
+        press(page, "Pause")
+        expect(page.locator("#toast")).to_contain_text("may not send pause")
+
+
+def test_a_fleet_is_sorted_by_trust_and_filtered(page, mosquitto, visit):
     page.set_viewport_size(DESKTOP)
     with fleet.Devices(mosquitto.url) as devices:
         for number in range(200):
-            devices.add(f"nose-{number}", asks=[1], online=number != 3)
+            devices.add(f"nose-{number}", asks=[1], online=number != 3, verified=number != 1)
         devices.add("nose-42", asks=[2], sensor_health={"s2": "stuck"})
     visit()
     rows = page.locator("#devices li")
     expect(rows).to_have_count(200)
-    expect(page.locator("#subtitle")).to_have_text("200 devices · 1 offline · 1 with a problem")
+    expect(page.locator("#subtitle")).to_have_text("200 devices · 1 offline · 3 with a problem")
     expect(page).to_have_title("(201) enose")
+    assert rows.locator("strong").all_text_contents()[:4] == [f"nose-{n}" for n in (3, 42, 1, 0)]
+    page.get_by_label("Filter the devices").fill("problem")
+    expect(rows).to_contain_text(["Offline", "needs service", "needs standards"])
     page.get_by_label("Filter the devices").fill("stuck")
     expect(rows).to_have_count(1)
     rows.get_by_role("link").press("Enter")
     expect(page.get_by_role("heading", name="nose-42")).to_be_focused()
-    expect(page.locator("#sensors .faulty")).to_have_text("s2stuck")
-    answer = button(card(page, 2, "nose-42"), "ethanol")
-    mosquitto.stop()
-    expect(page.get_by_text("The broker is lost")).to_be_visible()
-    expect(answer).to_be_disabled()
-    mosquitto.start()
-    expect(answer).to_be_enabled()
-    expect(page.get_by_text("The broker is lost")).to_be_hidden()
+    expect(page.locator("#trust")).to_contain_text("Sensor s2 is stuck")
+    expect(page.locator("#live .faulty")).to_have_text("s2stuck")
 
 
-def test_a_new_request_takes_neither_typing_nor_a_tap(page, mosquitto, visit):
+def test_nothing_looks_live_without_the_broker_or_the_server(page, mosquitto):
+    def looks_live(is_live):
+        expect(page.locator("#live-name")).to_have_text("Live sensors" if is_live else "Sensors")
+        expect(page.locator("#condition")).to_have_text("baseline" if is_live else "state unknown")
+        expect(button(card(page, 1), "ethanol")).to_be_enabled(enabled=is_live)
+        if not is_live:
+            expect(page.locator("#trust")).to_contain_text("Last known: good")
+            expect(page.locator("#stale")).to_contain_text(re.compile(r"last heard \d+ sec"))
+            expect(page.locator("#live-note")).to_contain_text(re.compile(r"reading \d+ sec"))
+
+    def send_a_reading():
+        expect(page.locator("#link")).to_have_text("Connected")
+        with fleet.Devices(mosquitto.url) as devices:
+            devices.add("nose", asks=[1])
+            devices.say("nose", "live", fleet.live(0), retain=False)
+        looks_live(True)
+
+    with dashboard(MqttSettings(url=mosquitto.url), port=0) as url:
+        page.goto(url)
+        send_a_reading()
+        card(page, 1).get_by_label("New gas").fill("half typ")
+        mosquitto.stop()
+        looks_live(False)
+        mosquitto.start()
+        send_a_reading()
+        expect(card(page, 1).get_by_label("New gas")).to_have_value("half typ")
+        mosquitto.stop()
+        page.reload()
+        looks_live(False)
+        mosquitto.start()
+        send_a_reading()
+    expect(page.get_by_role("alert").filter(has_text="dashboard cannot be reached")).to_be_visible()
+    looks_live(False)
+
+
+def test_readings_that_stop_are_not_live(page, mosquitto, visit):
+    page.clock.install()
+    visit()
+    expect(page.locator("#link")).to_have_text("Connected")
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose")
+        devices.say("nose", "live", fleet.live(0), retain=False)
+    expect(page.locator("#live-name")).to_have_text("Live sensors")
+    page.clock.pause_at(time.time() + 3600)  # in which the server says nothing either
+    expect(page.locator("#link")).to_have_text("No link")
+    expect(page.locator("#live-note")).to_contain_text(re.compile("last reading (59 min|1 hr)"))
+    page.clock.resume()
+    expect(page.locator("#link")).to_have_text("Connected")
+
+
+def test_no_tap_acts_on_what_has_just_appeared_or_moved(page, mosquitto, visit):
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose", asks=[1])
+        visit()
+        # The dialog's buttons open under the finger, wherever on the row it is.
+        row = button(page.locator("#results"), "#100")
+        x, y = steady(row)
+        page.mouse.click(x, y)
+        gas = button(page.get_by_role("dialog"), "toluene").element_handle()
+        tap = "(gas) => gas.dispatchEvent(new MouseEvent('click', { detail: 1, bubbles: true }))"
+        gas.evaluate(tap)  # the second click of the same press, so no clock is raced
+        page.mouse.click(*steady(button(page.get_by_role("dialog"), "methane")))
+        wait_for(lambda: devices.heard("request/label") or page.wait_for_timeout(10))
+        page.keyboard.press("Escape")
+
+        answer = button(card(page, 1), "ethanol")
+        steady(answer)
+        answer.evaluate("""(answer) => {
+            answer.style.translate = '0 30px';
+            answer.dispatchEvent(new PointerEvent('pointerdown'));
+            answer.dispatchEvent(new MouseEvent('click', { detail: 1, bubbles: true }));
+        }""")
+        assert card(page, 1).locator("form").get_attribute("aria-busy") is None
+        assert [label["gas"] for label in devices.heard("request/label")] == ["methane"]
+
+
+def test_a_half_typed_name_outlasts_changes_to_the_list(page, mosquitto, visit):
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("nose", asks=[1])
         visit()
         field = card(page, 1).get_by_label("New gas")
         field.fill("half typ")
-        # What a finger would hit, at the moment that the new card appears.
-        page.evaluate("""() => new MutationObserver(() => {
-            const box = document.querySelector('.choice').getBoundingClientRect();
-            window.hit ??= document.elementFromPoint(box.x + 9, box.y + 9).closest('button') ?? 0;
-        }).observe(document.querySelector('#requests'), { childList: true })""")
         devices.add("nose", asks=[2, 3, 4, 5])
         expect(card(page, 5)).to_be_visible()
-    assert page.evaluate("window.hit") == 0
+        expect(field).to_be_focused()
+        field.blur()  # as when a phone's keyboard is put away
+        devices.add("another")
+        devices.say("nose", "label_request/1", b"")
+        devices.add("nose", asks=[6])
+        expect(card(page, 6)).to_be_visible()
     expect(field).to_have_value("half typ")
-    expect(field).to_be_focused()
+    page.get_by_role("link", name="All devices").press("Enter")
+    expect(page.locator("#devices li")).to_have_count(2)
+    expect(field).to_have_value("half typ")
+
+
+def test_a_ppm_is_read_as_it_was_meant(page, visit):
+    visit()
+    read = """async (texts) => {
+        const { readPpm } = await import('/static/ppm.js');
+        return texts.map((text) => { try { return readPpm(text) } catch (e) { return e.message } });
+    }"""
+    clear = {"50": 50, "1,5": 1.5, "0,125": 0.125, ".5": 0.5, "1 500": 1500, "12 ppm": 12}
+    clear |= {"1,500.25": 1500.25, "1.500,25": 1500.25, "1,000,000": 1e6, "1'500": 1500}
+    clear |= {"1500,125": 1500.125, "1\u202f250,5": 1250.5}
+    assert page.evaluate(read, list(clear)) == list(clear.values())
+    assert all("two ways" in said for said in page.evaluate(read, ["1,500", "10.000"]))
+    assert all("above 0" in said for said in page.evaluate(read, ["0", "-1", "1,2,3", "a", ","]))
 
 
 def test_odd_messages_stay_text_and_fit_the_screen(page, mosquitto, visit):
@@ -183,27 +452,20 @@ def test_odd_messages_stay_text_and_fit_the_screen(page, mosquitto, visit):
         devices.say(long, "label_request/1", asked)
         devices.say(long, "label_request/2", b"not ours")
         visit()
-    button(card(page, 1, long), "3 more").click()
+    press(card(page, 1, long), "3 more")
     expect(button(card(page, 1, long), long)).to_be_visible()
     expect(page.locator("#concerns")).to_have_text(MARKUP)
+    expect(page.locator("#live .legend")).to_contain_text(MARKUP)
     assert page.locator("img[src=x]").count() == 0
     assert fits_the_screen(page)
 
 
-def test_a_network_that_goes_silent_is_noticed(page, visit):
-    page.clock.install()
-    visit()
-    expect(page.locator("#link")).to_have_text("Connected")
-    page.clock.pause_at(time.time() + 3600)
-    expect(page.locator("#link")).to_have_text("No link")
-    page.clock.resume()
-    expect(page.locator("#link")).to_have_text("Connected")
-
-
-def test_signing_in(page, visit):
+def test_signing_in_and_out(page, visit):
     visit(password="correct horse")
     page.get_by_label("Password").fill("correct horse")
     page.keyboard.press("Enter")
     expect(page.get_by_text("No devices yet")).to_be_visible()
     page.reload()
     expect(page.get_by_text("No devices yet")).to_be_visible()
+    press(page, "Sign out")
+    expect(page.get_by_label("Password")).to_be_visible()

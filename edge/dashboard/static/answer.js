@@ -1,50 +1,20 @@
 // The controls that say what an exposure was, for the inbox and for corrections alike.
 
-import { h, redraw, toast } from "./dom.js";
-import { ask } from "./server.js";
+import { attempts, h, redraw } from "./dom.js";
+import { readPpm } from "./ppm.js";
 import { percent } from "./words.js";
 
 const BACKGROUND = "background";
 const FIRST_CHOICES = 6;
 
 /**
- * Teach a label, and offer to undo it. `previous` is the label that it replaces, if any:
- * the device refuses if somebody else has changed it meanwhile.
- * Resolves to false if the device is offline, and the broker holds the label for it.
- */
-export async function teach(device, id, { gas, ppm }, { previous, undone } = {}) {
-  const { status } = await ask(device, "label", { exposure_id: id, gas, ppm, expect: previous?.gas ?? null });
-  if (status === "held") {
-    toast(`Sent. ${device} learns it when it is back.`);
-    return false;
-  }
-  const undo = async () => {
-    if (previous?.gas) await teach(device, id, previous, { previous: { gas, ppm } });
-    else await ask(device, "withdraw", { exposure_id: id, expect: gas });
-    toast(previous?.gas ? `#${id} is ${previous.gas} again` : `The label of #${id} is withdrawn`);
-    undone?.();
-  };
-  toast(`#${id} learned as ${gas}`, { undo });
-  return true;
-}
-
-/**
  * A button for each gas, likeliest first, and fields for a new gas and the concentration.
  * `answer` gets { gas, ppm }, and `other` is one more button: { text, act }.
  */
 export function answerForm(guess, answer, other) {
-  let busy = false;
   let expanded = false;
   const error = h("p.error", { role: "alert" });
-  const attempt = async (act) => {
-    if (busy) return;
-    form.ariaBusy = busy = true;
-    error.textContent = "";
-    await act().catch((failure) => (error.textContent = failure.message));
-    form.ariaBusy = busy = false;
-  };
-  const send = (gas) =>
-    ppm.reportValidity() && attempt(() => answer({ gas, ppm: ppm.value ? +ppm.value : undefined }));
+  const send = (gas) => attempt(() => answer({ gas, ppm: readPpm(ppm.value) }));
   const submit = (event) => {
     event.preventDefault();
     send(name.value.trim());
@@ -63,16 +33,18 @@ export function answerForm(guess, answer, other) {
     maxlength: 64, autocomplete: "off", autocapitalize: "none", enterkeyhint: "send",
   });
   const ppm = h("input.ppm", {
-    type: "number", placeholder: "ppm", "aria-label": "Concentration in ppm, if known",
-    min: 1e-9, step: "any", inputmode: "decimal",
+    placeholder: "ppm", "aria-label": "Concentration in ppm, if known",
+    maxlength: 24, autocomplete: "off", inputmode: "decimal",
   });
   const controls = h("fieldset", {},
     choices,
     h("div.entry", {}, name, ppm, h("button", {}, "Teach"),
       other && h("button.quiet", { type: "button", onclick: () => attempt(other.act) }, other.text)));
   const form = h("form.answer", { onsubmit: submit }, controls, error);
+  const attempt = attempts(form, error);
+  const inUse = () => Boolean(name.value || ppm.value) || form.ariaBusy === "true";
 
-  /** Offer the gases that the device knows now. Says whether the buttons have changed. */
+  /** Offer the gases that the device knows now. */
   function update(gases, usable) {
     const score = (gas) => (Object.hasOwn(guess.scores, gas) ? guess.scores[gas] : -1e9);
     const known = BACKGROUND in guess.scores ? [...gases, BACKGROUND] : gases;
@@ -83,13 +55,12 @@ export function answerForm(guess, answer, other) {
       update(gases, usable);
       choices.children[shown.length].focus();
     };
-    const [before, hidden] = [choices.firstChild, ranked.length - shown.length];
+    const hidden = ranked.length - shown.length;
     controls.disabled = !usable;
     redraw(choices, [ranked, expanded], () => [
       ...shown.map(choice),
       hidden > 0 && h("button.choice.more", { type: "button", onclick: expand }, `${hidden} more`),
     ]);
-    return before !== null && before !== choices.firstChild;
   }
-  return { form, update };
+  return { form, update, inUse };
 }

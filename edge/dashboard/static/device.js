@@ -1,73 +1,95 @@
-// One device's page: its latest result, its figures, its sensors and the next sample.
+// One device: its verdict, and the tab that is open. The first tab is drawn here.
 
-import { chart, hue } from "./chart.js";
-import { $, complain, fill, h, redraw, toast } from "./dom.js";
+import { drawAir } from "./air.js";
+import { Care } from "./care.js";
+import { term } from "./dialogs.js";
+import { $, complain, h, redraw, toast } from "./dom.js";
+import { Gases } from "./gases.js";
+import { History } from "./history.js";
+import { Live } from "./live.js";
+import { ppm } from "./ppm.js";
 import { ask } from "./server.js";
-import { ago, amount, count, percent, sentence, spaced, tone, verdict, when } from "./words.js";
-
-const LIVE_SECONDS = 600;
-const LEAST_SECONDS = 30;
-const GAP_SECONDS = 10;
+import { Trends } from "./trends.js";
+import { ago, amount, count, percent, sentence, spaced, tone, TRUST_TONES, verdict } from "./words.js";
 
 export class DevicePage {
   #status = null;
   #provisional = null;
-  #live = [];
+  #live = new Live();
 
   constructor(state) {
     this.state = state;
+    this.history = new History(state);
+    this.tabs = { trends: new Trends(state), gases: new Gases(state), care: new Care(state) };
     $("#announce").onsubmit = (event) => {
       event.preventDefault();
       this.#announce(event.target).catch(complain);
     };
+    $("#cancel").onclick = () => ask(state.device, "cancel").then(() => toast("The announcement is cancelled"), complain);
   }
 
   turn() {
-    [this.#status, this.#provisional, this.#live] = [null, null, []];
+    this.#status = this.#provisional = null;
+    for (const part of [this.history, this.#live, ...Object.values(this.tabs)]) part.turn();
     $("#announce").reset();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   }
 
-  take({ status, provisional, live }) {
-    if (status !== undefined) this.#status = status;
-    if (provisional) this.#provisional = provisional.at(-1);
-    if (!live) return;
-    // What the server sends again replaces what we have, and so does a clock that was set back.
-    for (const reading of live) {
-      const seconds = Date.parse(reading.time) / 1000;
-      while (this.#live.at(-1)?.seconds >= seconds) this.#live.pop();
-      this.#live.push({ ...reading, seconds });
-    }
-    const { seconds, values } = this.#live.at(-1);
-    this.#live = this.#live.slice(-LIVE_SECONDS).filter(
-      (point) => point.seconds > seconds - LIVE_SECONDS && point.values.length === values.length);
+  take(news) {
+    if (news.status !== undefined) this.#status = news.status;
+    if (news.provisional) this.#provisional = news.provisional.at(-1);
+    this.history.take(news);
+    this.#live.take(news);
   }
 
   draw() {
-    const device = this.state.devices.get(this.state.device);
-    const status = this.#status;
-    fill($("#condition"), device.condition).dataset.tone = tone(device);
-    const away = "This device is offline. What you see is the last that it said.";
-    const concerns = device.online ? device.concerns : [away];
-    redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, sentence(text))));
-    fill($("#subtitle"), [
-      status?.rate_hz && `${count(status.channels.length, "sensor")} at ${amount(status.rate_hz)} Hz`,
-      status?.clock_synchronised === false && "clock not synchronised",
-    ].filter(Boolean).join(" · "));
+    const { state } = this;
+    const [device, status] = [state.devices.get(state.device), this.#status];
+    const fresh = state.isFresh(device);
+    this.#drawHeading(device, status, fresh);
+    for (const link of $("#tabs").children) {
+      link.href = `#/${device.id}${link.dataset.tab === "now" ? "" : `/${link.dataset.tab}`}`;
+      link.ariaCurrent = link.dataset.tab === state.tab ? "page" : null;
+    }
+    if (state.tab !== "now") return status && this.tabs[state.tab].draw(status, fresh);
+    this.history.draw();
     for (const section of ["#now", "#live", "#next"]) $(section).hidden = !status;
+    drawAir(state, status ?? {}, this.history.newest());
     if (!status) return;
-    this.#drawLatest(status, device.online);
+    this.#drawLatest(status, fresh);
     this.#drawFigures(status);
-    this.#drawLive(status, device.online && status.link === "connected");
-    this.#drawNext(status, device.online);
+    this.#live.draw(status, fresh);
+    this.#drawNext(status, fresh);
   }
 
-  #drawLatest({ latest, state }, online) {
-    redraw($("#gas"), latest, () => (latest ? verdict(latest) : "No result yet"));
-    $("#gas").classList.toggle("none", !latest?.gas);
-    const figure = (value, unit) => h("span", {}, h("strong", {}, value), ` ${unit}`);
+  #drawHeading(device, status, fresh) {
+    const { usable } = this.state;
+    const { trust, concerns, heardAt } = device;
+    const condition = usable ? device.condition : "state unknown";
+    redraw($("#condition"), condition, () => condition).dataset.tone = usable ? tone(device) : "off";
+    const facts = [
+      status?.rate_hz && `${count(status.channels.length, "sensor")} at ${amount(status.rate_hz)} Hz`,
+      status?.clock_synchronised === false && "clock not synchronised",
+    ].filter(Boolean).join(" · ");
+    redraw($("#subtitle"), facts, () => facts);
+    redraw($("#stale"), fresh || [usable, heardAt], () => !fresh && [
+      usable ? "This device is offline. " : "This is not live. ",
+      heardAt ? ["It was last heard ", ago(heardAt), ", and what you see is from then."] : "What you see is the last that it said.",
+    ].flat());
+    $("#trust").dataset.tone = usable ? TRUST_TONES[trust.verdict] : "off";
+    redraw($("#trust"), [trust, usable], () => [
+      h("strong", {}, usable ? sentence(trust.verdict) : `Last known: ${trust.verdict}`),
+      h("span", {}, trust.reason),
+      h("span.advice", {}, trust.advice),
+    ]);
+    redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, sentence(text))));
+  }
+
+  #drawLatest({ latest, state }, fresh) {
+    redraw($("#gas"), latest, () => (latest ? verdict(latest) : "No result yet")).classList.toggle("none", !latest?.gas);
     redraw($("#amounts"), latest, () => latest?.gas && [
-      figure(percent(latest.confidence), "sure"),
-      latest.ppm !== null && figure(amount(latest.ppm), "ppm"),
+      h("span", {}, h("strong", {}, percent(latest.confidence)), " sure"),
+      latest.ppm !== null && h("strong", {}, ppm(latest.ppm)),
     ]);
     redraw($("#latest-detail"), latest, () => latest && [
       `#${latest.exposure_id} · `,
@@ -77,55 +99,37 @@ export class DevicePage {
       ...latest.flags.map((flag) => h("span.flag", {}, spaced(flag))),
     ]);
     const early = this.#provisional;
-    const running = online && ["sample", "purge"].includes(state);
-    const current = running && early && early.exposure_id > (latest?.exposure_id ?? -1);
-    fill($("#provisional"), h("strong", {}, "Provisional "), current
-      ? `#${early.exposure_id} looks like ${early.best_guess} (${percent(early.confidence)})`
-      : "").hidden = !current;
+    const running = fresh && ["sample", "purge"].includes(state);
+    const guess = running && early?.exposure_id > (latest?.exposure_id ?? -1) && early;
+    redraw($("#provisional"), [running, guess], () => (guess
+      ? [h("strong", {}, "Provisional "), `#${guess.exposure_id} looks like ${guess.best_guess} (${percent(guess.confidence)})`]
+      : running ? "Measuring…" : "No exposure is being measured."));
+    $("#provisional").hidden = !fresh;
   }
 
-  #drawFigures({ labels, exposures, label_budget, drift, field_accuracy, standards }) {
-    fill($("#labels"), labels.toLocaleString());
-    fill($("#labels-note"), `for ${count(exposures, "exposure")}`, h("br"), `${Math.floor(label_budget)} left in budget`);
-    fill($("#drift"), drift.toFixed(2));
-    fill($("#accuracy"), standards ? percent(field_accuracy) : "–");
-    fill($("#accuracy-note"), standards ? `right, of the last ${standards}` : "none scored yet");
+  #drawFigures({ estimated_accuracy: estimate, labels, label_budget: budget, drift, recent }) {
+    const { standards, standards_right: right } = recent ?? {};
+    const texts = {
+      "#estimate": estimate == null ? "–" : percent(estimate),
+      "#drift": drift.toFixed(2),
+      "#accuracy": standards ? percent(right / standards) : "–",
+      "#accuracy-note": standards ? `right, of the last ${standards}` : "none recently",
+      "#budget": String(Math.floor(budget)),
+      "#labels": labels.toLocaleString(),
+    };
+    for (const [id, text] of Object.entries(texts)) redraw($(id), text, () => text);
   }
 
-  #drawLive({ channels, sensor_health }, reading) {
-    const points = this.#live;
-    const last = points.at(-1);
-    redraw($("#live-chart"), [this.state.device, last?.seconds, reading], () => {
-      if (!last) return h("p.empty", {}, reading ? "Waiting for readings" : "No readings");
-      const span = Math.max(LEAST_SECONDS, last.seconds - points[0].seconds);
-      const start = span < 120 ? `−${Math.round(span)} s` : `−${Math.round(span / 60)} min`;
-      return chart(points, {
-        name: "Live readings", from: last.seconds - span, to: last.seconds, gap: GAP_SECONDS,
-        ends: [start, reading ? "now" : when(last.time)],
-      });
-    });
-    fill($("#air"), reading && [
-      last?.temperature != null && `${last.temperature.toFixed(1)} °C`,
-      last?.humidity != null && `${last.humidity.toFixed(0)}% RH`,
-    ].filter(Boolean).join(" · "));
-    const values = reading && last ? last.values : [];
-    redraw($("#sensors"), [channels, sensor_health, values], () => channels.map((name, c) => {
-      const health = sensor_health[name] ?? "ok";
-      const value = c in values ? amount(values[c]) : reading ? "ok" : "–";
-      return h(health === "ok" ? "li" : "li.faulty", { "--hue": hue(c), title: `${name}: ${health}` },
-        h("bdi", {}, name), h("span", {}, health === "ok" ? value : health));
-    }));
-  }
-
-  #drawNext({ announced_sample_id: sample, gases }, online) {
-    fill($("#announced"), sample
+  #drawNext({ announced_sample_id: sample, gases }, fresh) {
+    redraw($("#announced"), sample, () => (sample
       ? ["The next exposure is ", h("strong", {}, sample), "."]
-      : "Name it first, and you will know later which jar it was.");
-    redraw($("#announce select"), gases, () => [
-      h("option", { value: "" }, "Gas not known"),
-      ...gases.map((gas) => h("option", { value: gas }, gas)),
-    ]);
-    $("#announce fieldset").disabled = !(online && this.state.usable);
+      : ["Name the next exposure. Choose its gas too, and it is a ", term("standard"), "."]));
+    Object.assign($("#cancel"), { hidden: !sample, disabled: !fresh });
+    const select = $("#announce select");
+    const chosen = select.value;
+    redraw(select, gases, () => [h("option", { value: "" }, "Gas not known"), ...gases.map((gas) => h("option", { value: gas }, gas))]);
+    select.value = gases.includes(chosen) ? chosen : "";
+    $("#announce fieldset").disabled = !fresh;
   }
 
   async #announce(form) {

@@ -5,7 +5,7 @@ export const $ = (selector, root = document) => root.querySelector(selector);
 /** An element from "tag.class.class". `onclick` and the like are listeners. */
 export function h(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
-  const element = ["svg", "path", "rect"].includes(tag)
+  const element = ["svg", "path", "g", "circle", "line", "text", "title"].includes(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   element.classList.add(...classes);
@@ -33,22 +33,18 @@ export function redraw(element, data, children) {
   return element;
 }
 
-/** Make `elements` the children, moving as few as possible. Says whether anything moved. */
+/** Make `elements` the children, moving as few as possible, and keeping the focus. */
 export function arrange(parent, elements) {
   const wanted = new Set(elements);
   const gone = [...parent.children].filter((child) => !wanted.has(child));
   for (const child of gone) child.remove();
-  let moved = gone.length > 0;
+  const focused = document.activeElement;
   let next = parent.firstElementChild;
   for (const element of elements) {
-    if (element === next) {
-      next = next.nextElementSibling;
-    } else {
-      parent.insertBefore(element, next);
-      moved ||= next !== null;
-    }
+    if (element === next) next = next.nextElementSibling;
+    else parent.insertBefore(element, next);
   }
-  return moved;
+  if (focused !== document.activeElement && parent.contains(focused)) focused.focus({ preventScroll: true });
 }
 
 let toastTimer;
@@ -64,6 +60,21 @@ export function toast(text, { undo, failed = false } = {}) {
   element.classList.toggle("failed", failed);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(element), undo || failed ? 15000 : 4000);
+}
+
+/** For a form or button: run one action at a time, and put its failure in `error`. */
+export function attempts(element, error) {
+  return async (act) => {
+    if (element.ariaBusy === "true") return;
+    element.ariaBusy = true;
+    error.textContent = "";
+    try {
+      await act();
+    } catch (failure) {
+      error.textContent = failure.message;
+    }
+    element.ariaBusy = false;
+  };
 }
 
 export const complain = (error) => toast(error.message, { failed: true });

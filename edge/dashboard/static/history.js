@@ -1,13 +1,16 @@
 // A device's past results, any of which can be corrected. Pages come from the device, and newer
-// results from the news, which is also all there is while the device is away.
+// results from the server's updates, which are also all there is while the device is away.
 
-import { answerForm, teach } from "./answer.js";
-import { $, arrange, complain, fill, h, redraw, toast } from "./dom.js";
+import { openCorrection } from "./correction.js";
+import { $, arrange, complain, h, redraw } from "./dom.js";
+import { describe } from "./labels.js";
+import { ppm } from "./ppm.js";
 import { ask } from "./server.js";
-import { amount, percent, spaced, verdict, when } from "./words.js";
+import { duration, percent, spaced, verdict, when } from "./words.js";
 
 const FIRST = 8;
 const MORE = 25;
+const KEPT = 50; // however few are listed, for the timeline
 
 export class History {
   #entries = new Map(); // exposure id -> { result, label, row }
@@ -20,17 +23,15 @@ export class History {
     this.state = state;
     $("#history-more").onclick = () => {
       this.#shown += MORE;
-      this.#fetch(this.#newest().at(-1)?.result.exposure_id, MORE).catch(complain);
-    };
-    $("#correct").onclick = ({ target }) => {
-      if (target === $("#correct")) target.close(); // its backdrop
+      const before = this.newest().at(-1)?.result.exposure_id;
+      if (this.#entries.size < this.#shown && this.#older) this.#fetch(before, MORE).catch(complain);
+      else this.draw();
     };
   }
 
   turn() {
     this.#entries = new Map();
     [this.#shown, this.#fetched, this.#older, this.#trouble] = [FIRST, false, false, ""];
-    $("#correct").close();
   }
 
   take({ classification = [], label = [], status }) {
@@ -43,35 +44,41 @@ export class History {
   }
 
   draw() {
-    const reachable = this.state.usable && this.state.devices.get(this.state.device).online;
+    const reachable = this.state.isFresh(this.state.devices.get(this.state.device));
+    const kept = Math.max(KEPT, this.#shown);
     if (reachable && !this.#fetched) {
-      this.#fetch(undefined, Math.min(100, this.#shown)).catch((error) => {
+      this.#fetch(undefined, Math.min(100, kept)).catch((error) => {
         this.#trouble = error.message;
       });
     }
     this.#fetched = reachable; // results may be missed while it is away
-    const entries = this.#newest();
-    for (const { result } of entries.splice(this.#shown)) {
+    const entries = this.newest();
+    for (const { result } of entries.splice(kept)) {
       this.#entries.delete(result.exposure_id);
       this.#older = true;
     }
-    arrange($("#results"), entries.map((entry) => {
+    arrange($("#results"), entries.slice(0, this.#shown).map((entry) => {
+      const onclick = () => openCorrection(this.state, this.state.device, entry.result, entry.label);
+      entry.row ??= h("li", {}, h("button.row", { onclick, "aria-haspopup": "dialog" }));
       redraw(entry.row.firstChild, [entry.result, entry.label], () => contents(entry));
       entry.row.firstChild.disabled = entry.result.outcome === "fault";
       return entry.row;
     }));
-    fill($("#history-note"), this.#trouble || (entries.length ? "" : "No results yet."));
-    $("#history-more").hidden = !(reachable && this.#older);
+    const note = this.#trouble || (entries.length ? "" : "No results yet.");
+    redraw($("#history-note"), note, () => note);
+    $("#history-more").hidden = !(entries.length > this.#shown || (reachable && this.#older));
   }
 
-  #newest() {
+  newest() {
     return [...this.#entries.values()].sort((a, b) => b.result.exposure_id - a.result.exposure_id);
   }
 
+  labelOf(id) {
+    return this.#entries.get(id)?.label;
+  }
+
   #put(result) {
-    const onclick = () => this.#correct(entry);
-    const entry = this.#entries.get(result.exposure_id) ??
-      { label: null, row: h("li", {}, h("button.row", { onclick, "aria-haspopup": "dialog" })) };
+    const entry = this.#entries.get(result.exposure_id) ?? { label: null };
     this.#entries.set(result.exposure_id, Object.assign(entry, { result }));
     return entry;
   }
@@ -85,49 +92,26 @@ export class History {
       if (!(entry.label?.model_revision > (label?.model_revision ?? -1))) entry.label = label;
     }
     [this.#older, this.#trouble] = [page.next_before !== null, ""];
-    if (this.state.devices.has(this.state.device)) this.draw();
-  }
-
-  #correct({ result, label }) {
-    const { device, devices, usable } = this.state;
-    const [id, dialog] = [result.exposure_id, $("#correct")];
-    const answer = async (said) => {
-      await teach(device, id, said, { previous: label });
-      dialog.close();
-    };
-    const withdraw = async () => {
-      await ask(device, "withdraw", { exposure_id: id, expect: label.gas });
-      toast(`The label of #${id} is withdrawn`, { undo: () => teach(device, id, label) });
-      dialog.close();
-    };
-    const { form, update } = answerForm(result, answer, label?.gas && { text: "Withdraw", act: withdraw });
-    update(devices.get(device).gases, usable);
-    fill(dialog, h("div.request", {},
-      h("header", {},
-        h("h2", { id: "correct-title" }, `What was #${id}?`),
-        h("button.quiet", { onclick: () => dialog.close() }, "Close")),
-      h("p.muted", {}, result.sample_id && `${result.sample_id} · `, when(result.time)),
-      h("p.reason", {}, `The nose said: ${verdict(result)}.`,
-        label?.gas && ` Labelled ${label.gas} by ${label.by}.`),
-      form)).showModal();
+    this.state.draw();
   }
 }
 
 function contents({ result, label }) {
   const corrected = label?.gas && result.gas && label.gas !== result.gas;
   const faults = Object.entries(result.sensor_faults).map((pair) => pair.join(" "));
+  const episode = result.flags.includes("episode");
   return [
     h("span.what", {},
       h("span", {},
         h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, verdict(result))),
-        result.gas && h("span.muted", {}, ` ${percent(result.confidence)}`,
-          result.ppm !== null && ` · ${amount(result.ppm)} ppm`),
-        [...result.flags, ...faults].map((flag) => h("span.flag", {}, spaced(flag)))),
+        result.gas && h("span.muted", {}, ` ${percent(result.confidence)}`, result.ppm !== null && ` · ${ppm(result.ppm)}`),
+        [...result.flags, ...faults].map((flag) => flag !== "episode" && h("span.flag", {}, spaced(flag)))),
       h("span.muted.line", {},
         `#${result.exposure_id} · ${when(result.time)}`,
+        episode && ` · lasted ${duration(result.duration_s)}`,
         result.sample_id && ` · ${result.sample_id}`)),
     label?.gas
-      ? h("span.label", { title: `Labelled by ${label.by}` }, h("bdi", {}, label.gas))
+      ? h("span.labelled", {}, h("bdi.label", {}, describe(label)), h("small.line", {}, `by ${label.by}`))
       : result.outcome !== "fault" && h("span.action", {}, "Label"),
   ];
 }

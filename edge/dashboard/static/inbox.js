@@ -1,30 +1,24 @@
-// The label inbox. A card outlives its request only while somebody types in it or has undone it.
+// The label inbox. A card outlives its request while something is typed in it or it has been
+// undone, and for a moment after somebody else has answered it.
 
-import { answerForm, teach } from "./answer.js";
-import { chart } from "./chart.js";
-import { $, arrange, fill, h, toast } from "./dom.js";
-import { ask, turnTo } from "./server.js";
-import { ago, sentence, spaced, when } from "./words.js";
+import { Card } from "./card.js";
+import { openCorrection } from "./correction.js";
+import { $, arrange, complain, h, redraw } from "./dom.js";
+import { describe } from "./labels.js";
+import { dismiss, turnTo } from "./server.js";
+import { sentence } from "./words.js";
 
 const FIRST = matchMedia("(min-width: 52rem)").matches ? 2 : 1;
 const SPARE = 2; // fetched beyond those shown, so that the next is there at once
 const MORE = 10;
 const MOST = 90;
-const SETTLE_MS = 450;
-const PHASES = ["baseline", "sample", "purge"];
-const REASONS = {
-  untrained: "It has not been taught two gases yet.",
-  unknown: "This is unlike anything it has been taught.",
-  uncertain: "Its best guesses are too close to call.",
-  few_examples: "It has had only a few examples of this gas.",
-  spot_check: "This is a routine check.",
-  representative: "This stands for many recent exposures.",
-};
+const LINGER_MS = 6000;
 
 export class Inbox {
   #cards = new Map();
   #limit = FIRST;
-  #settling;
+  #waiting = 0; // open requests with no pending answer
+  #outstanding = [];
 
   constructor(state) {
     this.state = state;
@@ -36,102 +30,90 @@ export class Inbox {
 
   /** Start again, for another device or the fleet. */
   turn() {
-    this.#cards.clear();
-    this.#limit = FIRST;
+    for (const [key, card] of this.#cards) if (!card.inUse) this.#cards.delete(key);
+    [this.#limit, this.#waiting] = [FIRST, 0];
     turnTo(this.state.device, this.#limit + SPARE);
   }
 
-  take(entries) {
+  take({ device: focus, inbox, waiting, labelled = [], outstanding }) {
+    this.#outstanding = outstanding ?? this.#outstanding;
+    if (inbox && focus === this.state.device) this.#takeRequests(inbox, waiting);
+    const pending = (outstanding ?? []).filter((answer) => !answer.refusal).map((answer) => [answer.device, answer]);
+    for (const [device, label] of [...pending, ...labelled]) {
+      const card = this.#cards.get(`${device}/${label.exposure_id}`);
+      if (card && !card.done) card.label = label;
+    }
+  }
+
+  #takeRequests(entries, waiting) {
+    const wasShown = [...this.#cards.values()].filter((card) => card.open && card.element.isConnected);
     for (const card of this.#cards.values()) card.open = false;
     for (const { device, id, request } of entries) {
       const key = `${device}/${id}`;
-      const card = this.#cards.get(key) ?? (request && this.#card(key, device, request));
-      if (card) this.#cards.set(key, Object.assign(card, { open: true }));
+      const card = this.#cards.get(key) ?? (request && new Card(device, request, (each) => this.#changed(key, each)));
+      if (card) this.#cards.set(key, Object.assign(card, { open: true, listed: true }));
     }
+    // One that newer requests have pushed down the list is still open.
+    const last = this.#cards.get(`${entries.at(-1)?.device}/${entries.at(-1)?.id}`);
+    for (const card of this.#cards.values()) {
+      if (card.open) continue;
+      card.listed = false;
+      card.open = Boolean(last) && entries.length < waiting && this.#order(card, last) > 0 && !card.label?.gas;
+    }
+    for (const card of wasShown.filter((each) => !each.open)) card.shownUntil = Date.now() + LINGER_MS;
+    this.#waiting = waiting;
+  }
+
+  #order(a, b) {
+    const online = (card) => Boolean(this.state.devices.get(card.device)?.online);
+    return online(b) - online(a) || b.time - a.time || b.id - a.id;
+  }
+
+  #changed(key, card) {
+    const hadFocus = card.element.contains(document.activeElement);
+    this.#cards.set(key, card);
+    this.draw();
+    if (hadFocus) ($("#requests article") ?? $("#inbox-title")).focus({ preventScroll: true });
   }
 
   draw() {
     const { devices, device, usable } = this.state;
-    const focused = document.activeElement;
-    const inUse = (card) => !card.done && (card.undone || (card.element.contains(focused) && focused.value));
+    const here = (each) => (device ?? each.device) === each.device;
+    const lingers = (card) => !card.open && !card.done && card.shownUntil > Date.now();
     for (const [key, card] of this.#cards) {
-      const belongs = devices.has(card.device) && (device ?? card.device) === card.device;
-      if (!belongs || !(card.open || inUse(card))) this.#cards.delete(key);
+      if (!(card.listed || card.inUse || lingers(card))) this.#cards.delete(key);
     }
-    const online = (card) => devices.get(card.device).online;
+    let places = this.#limit;
     const cards = [...this.#cards.values()]
-      .filter((card) => !card.done)
-      .sort((a, b) => online(b) - online(a) || b.time - a.time || b.id - a.id)
-      .filter((card, place) => place < this.#limit || inUse(card));
-    for (const card of cards.filter(online)) fill(card.held);
-    const changed = cards.filter((card) => card.update(devices.get(card.device).gases, usable));
-    if (arrange($("#requests"), cards.map((card) => card.element)) || changed.length) this.#settle();
+      .filter((card) => !card.done && here(card) && devices.has(card.device))
+      .sort((a, b) => this.#order(a, b))
+      .filter((card) => (card.open && places-- > 0) || card.inUse || lingers(card));
+    for (const card of cards) card.draw(devices.get(card.device), usable);
+    arrange($("#requests"), cards.map((card) => card.element));
 
-    const shown = device ? [devices.get(device)] : [...devices.values()];
-    const open = shown.reduce((sum, each) => sum + (each?.asks ?? 0), 0);
-    const dealt = (card) => card.open && (card.done || cards.includes(card));
+    const outstanding = this.#outstanding.filter(here);
+    redraw($("#outstanding"), [outstanding, device], () => outstanding.map((answer) => this.#row(answer)));
+    const open = this.#waiting;
+    const dealt = (card) => card.open && here(card) && (card.done || cards.includes(card));
     const beyond = open - [...this.#cards.values()].filter(dealt).length;
-    fill($("#inbox-count"), open > 0 && String(open));
-    fill($("#inbox-more"), `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
-    $("#inbox-empty").hidden = cards.length > 0 || beyond > 0;
+    redraw($("#inbox-count"), open, () => open > 0 && String(open));
+    redraw($("#inbox-more"), beyond, () => `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
+    $("#inbox-empty").hidden = cards.length > 0 || beyond > 0 || outstanding.length > 0 || !usable;
     document.title = `${open ? `(${open}) ` : ""}${device ? `${device} · ` : ""}enose`;
   }
 
-  /** Buttons that have just moved under a finger ignore it, or a double tap would label two. */
-  #settle() {
-    $("#requests").classList.add("settling");
-    clearTimeout(this.#settling);
-    this.#settling = setTimeout(() => $("#requests").classList.remove("settling"), SETTLE_MS);
+  /** An answer that is pending, or that the device refused when it came back. */
+  #row(answer) {
+    const { device, exposure_id: id, refusal } = answer;
+    const change = () => openCorrection(this.state, device, { exposure_id: id }, answer);
+    return h("li.row", {},
+      h("span.what", {},
+        h("span", {}, `#${id} `, h("strong", {}, h("bdi", {}, describe(answer))), ", by ", h("bdi", {}, answer.by)),
+        refusal
+          ? h("span.error", {}, `Not learned by ${device}. ${sentence(refusal)}.`)
+          : h("span.concern", {}, `Pending until ${device} has learned it`)),
+      refusal
+        ? h("button", { onclick: () => dismiss(device, id).catch(complain) }, "Dismiss")
+        : h("button", { onclick: change, "aria-haspopup": "dialog" }, "Change"));
   }
-
-  #card(key, device, request) {
-    const id = request.exposure_id;
-    const close = () => {
-      const hadFocus = element.contains(document.activeElement);
-      Object.assign(card, { done: true, undone: false });
-      this.draw();
-      if (hadFocus) $("#requests article")?.focus({ preventScroll: true });
-    };
-    // A withdrawal opens the request again. A skip is final, but the device takes a label unasked.
-    const undone = () => {
-      this.#cards.set(key, Object.assign(card, { done: false, undone: true }));
-      this.draw();
-    };
-    const answer = async (label) => {
-      const learned = await teach(device, id, label, { previous: card.sent, undone });
-      card.sent = learned ? undefined : label;
-      if (learned) close();
-      else held.textContent = `Sent as ${label.gas}, to be learned when ${device} is back.`;
-    };
-    const skip = async () => {
-      if (!card.skipped) await ask(device, "skip", { exposure_id: id });
-      card.skipped = true;
-      toast(`#${id} skipped`, { undo: async () => undone() });
-      close();
-    };
-    const { form, update } = answerForm(request, answer, { text: "Skip", act: skip });
-    const held = h("p.held", { role: "status" });
-    const element = h("article.card.request", { tabindex: -1, "aria-label": `${device}, exposure ${id}` },
-      h("h3", {}, request.sample_id ? h("bdi", {}, request.sample_id) : `Exposure #${id}`),
-      h("p.muted", {},
-        !this.state.device && [h("a", { href: `#/${device}` }, device), " · "],
-        request.sample_id && `#${id} · `,
-        `${when(request.time)} · `,
-        ago(request.time)),
-      h("p.reason", {}, Object.hasOwn(REASONS, request.reason) ? REASONS[request.reason] : sentence(spaced(request.reason))),
-      curves(request.trace),
-      form,
-      held);
-    const card = { device, id, time: Date.parse(request.time), element, held, update };
-    return card;
-  }
-}
-
-function curves(trace) {
-  if (!trace?.seconds.length) return null;
-  const points = trace.seconds.slice(0, 1000).map((seconds, i) => (
-    { seconds, phase: PHASES[trace.phases[i]], values: trace.values[i] ?? [] }));
-  const [from, to] = [points[0].seconds, points.at(-1).seconds];
-  const ends = [from, to].map((seconds) => `${Math.round(seconds)} s`);
-  return chart(points, { name: "Response", from, to, ends });
 }

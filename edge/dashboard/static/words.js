@@ -8,12 +8,16 @@ const OUTCOMES = {
   fault: "Fault",
   untrained: "Not trained yet",
 };
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 const clock = new Intl.DateTimeFormat([], { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 const short = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact" });
+const withSign = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact", signDisplay: "exceptZero" });
 
+export const TRUST_TONES = { "needs service": "bad", "needs answers": "warn", "needs standards": "warn", good: "good" };
+
+export const signed = (value) => withSign.format(Math.abs(value) < 1e-9 ? 0 : value);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const amount = (value) => short.format(value);
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
@@ -28,17 +32,25 @@ export function when(time) {
 }
 
 function since(time) {
-  const seconds = (Date.now() - Date.parse(time)) / 1000;
-  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];
-  return unit ? relative.format(-Math.floor(seconds / size), unit) : "just now";
+  const seconds = (Date.now() - new Date(time)) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
+  return relative.format(-Math.max(0, Math.floor(seconds / size)), unit);
+}
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
 /** "5 min ago", kept true as time passes. */
-export const ago = (time) => h("time", { datetime: time, title: when(time) }, since(time));
+export const ago = (time) => h("time", { datetime: new Date(time).toISOString(), title: when(time) }, since(time));
 
 setInterval(() => {
-  for (const time of document.querySelectorAll("time")) time.textContent = since(time.dateTime);
-}, 15000);
+  for (const time of document.querySelectorAll("time")) {
+    const text = since(time.dateTime);
+    if (time.firstChild.data !== text) time.firstChild.data = text;
+  }
+}, 2000);
 
 /** How a device's condition is coloured. */
 export function tone(device) {

@@ -85,6 +85,9 @@ def test_the_password_guards_all_data(broker, monkeypatch):
         assert fetch(url, "/api/news", Cookie=cookie, **UPGRADE).status == 101
         assert fetch(url, "/api/session", Cookie=cookie + "é").status == 401
         assert fetch(url, LABEL, "{}", Cookie=cookie, Origin="http://other.example").status == 403
+        other = fetch(url, "/sign-in", PASSWORD).getheader("Set-Cookie").partition(";")[0]
+        assert fetch(url, "/sign-out", "", Cookie=cookie).status == 204
+        assert [fetch(url, "/api/session", Cookie=c).status for c in (cookie, other)] == [401, 200]
         monkeypatch.setattr(guard, "RETRY_SECONDS", 1000)
         assert fetch(url, "/sign-in", "a guess").status == 401
         assert fetch(url, "/sign-in", PASSWORD).status == 429

@@ -1,0 +1,63 @@
+// The Care tab: pausing, services and checkpoints. The broker's ACL decides which are allowed.
+
+import { confirm } from "./dialogs.js";
+import { $, complain, h, redraw, toast } from "./dom.js";
+import { ask } from "./server.js";
+
+const DONE = { pause: "Measuring is paused", resume: "Measuring has resumed", unfreeze: "It learns again", service: "The service is recorded" };
+
+export class Care {
+  constructor(state) {
+    this.state = state;
+    for (const button of document.querySelectorAll("#care [data-command]")) {
+      const name = button.dataset.command;
+      const question = name === "service" &&
+        ["Record a service?", "Its standards' score starts again, and its results are unverified until it names three standards in a row.", "Record it"];
+      button.onclick = () => this.#send(name, {}, DONE[name], question);
+    }
+    $("#checkpoint").onsubmit = async (event) => {
+      event.preventDefault();
+      const name = event.target.called.value.trim();
+      const question = this.names.includes(name) && [`Replace ${name}?`, "The checkpoint of that name is lost.", "Replace"];
+      if (await this.#send("checkpoint", { name }, `Checkpoint ${name} is saved`, question)) event.target.reset();
+    };
+  }
+
+  turn() {
+    $("#checkpoint").reset();
+  }
+
+  draw({ state, learning, checkpoints }, fresh) {
+    this.names = checkpoints;
+    $("#care").disabled = !fresh;
+    const focused = document.activeElement.closest("#running, #paused");
+    $("#running").hidden = state === "paused";
+    $("#paused").hidden = state !== "paused";
+    $("#frozen").hidden = learning;
+    if (focused?.hidden) $(focused.id === "paused" ? "#running [data-command]" : "#paused [data-command]").focus();
+    redraw($("#checkpoints"), checkpoints, () => [...checkpoints].reverse().map((name) => {
+      const rollBack = () => this.#send("rollback", { name }, `Rolled back to ${name}`,
+        [`Roll back to ${name}?`, "It loses what it has learned since. Today's model is kept as a checkpoint first.", "Roll back"]);
+      const discard = () => this.#send("discard", { name }, `Checkpoint ${name} is deleted`,
+        [`Delete ${name}?`, "This cannot be undone.", "Delete"]);
+      return h("li.row", {},
+        h("span.what", {}, h("bdi", {}, name)),
+        h("button", { onclick: rollBack, "aria-label": `Roll back to ${name}` }, "Roll back"),
+        h("button.quiet", { onclick: discard, "aria-label": `Delete ${name}` }, "Delete"));
+    }));
+  }
+
+  /** Resolves to whether it was done. `question` has the arguments of `confirm`, if it needs one. */
+  async #send(name, fields, done, question) {
+    const { device } = this.state;
+    if (question && !(await confirm(...question))) return false;
+    try {
+      await ask(device, name, fields);
+    } catch (error) {
+      complain(error);
+      return false;
+    }
+    toast(done);
+    return true;
+  }
+}

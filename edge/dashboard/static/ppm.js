@@ -1,0 +1,25 @@
+// Concentrations, as people type and read them in any country.
+
+const GROUPED = (mark) => new RegExp(`^[1-9]\\d{0,2}(?:[${mark}]\\d{3})+$`);
+const shown = new Intl.NumberFormat([], { maximumSignificantDigits: 6 });
+
+/** The number in `text`, or undefined if it is empty. Throws if it is unclear. */
+export function readPpm(text) {
+  const typed = text.normalize("NFKC").trim().replace(/\s*ppm$/i, "");
+  if (!typed) return undefined;
+  if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(typed)) {
+    throw new Error(`${typed} can be read in two ways. Write ${typed.replace(/[.,]/, "")} or ${typed}0.`);
+  }
+  const plain = (whole, marks) =>
+    /^\d*$/.test(whole) || [...marks].some((mark) => GROUPED(mark).test(whole)) ? whole.replace(/\D/g, "") : null;
+  const [, whole, point, fraction] = typed.match(/^(.*)([.,])(\d*)$/) ?? [];
+  const integer = plain(typed, ",. '’");
+  const before = point && plain(whole, ",. '’".replace(point, ""));
+  const value = integer ? Number(integer) : typeof before === "string" ? Number(`${before}.${fraction}`) : NaN;
+  if (!(value > 0 && value < Infinity)) throw new Error("Write the concentration as a number above 0, such as 50 or 0.5.");
+  return value;
+}
+
+/** Thousands are set apart by a space, so that a point or a comma is always the decimal one. */
+export const ppm = (value) =>
+  `${shown.formatToParts(value).map((part) => (part.type === "group" ? "\u202f" : part.value)).join("")} ppm`;

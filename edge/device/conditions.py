@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from copy import deepcopy
 
 from calibration.signals.exposure import Exposure
+from calibration.signals.whole_sample import WHOLE_SAMPLE
 from edge.store.records import Conditions, ConditionSummary
 
-OFTEN = 0.1  # a channel saturated in this share of the examples is so by design
+OFTEN = 0.1  # a channel saturated or zero in this share of the examples is so by design
 # Quantity -> (flag, factor, margin): it may exceed the taught range by that factor and margin.
 RANGES = {
     "temperature": ("temperature_out_of_range", 1.0, 2.0),
@@ -20,11 +21,13 @@ RANGES = {
 def conditions_of(exposure: Exposure) -> Conditions:
     if exposure.row is not None:  # a row of features says nothing of its rig
         return Conditions()
+    is_whole = WHOLE_SAMPLE in exposure.flags
     readings = {name: getattr(exposure, name) for name in RANGES}
     return Conditions(
         {name: float(value) for name, value in readings.items() if value is not None},
         [channel for channel, fault in exposure.faults.items() if fault == "saturated"],
         exposure.polarity,
+        [channel for channel, fault in exposure.faults.items() if fault == "dead" and is_whole],
     )
 
 
@@ -51,6 +54,8 @@ class TaughtConditions:
             summary.ranges[name] = min(low, value), max(high, value)
         for channel in conditions.saturated:
             summary.saturations[channel] = summary.saturations.get(channel, 0) + 1
+        for channel in conditions.zero:
+            summary.zeros[channel] = summary.zeros.get(channel, 0) + 1
         for channel, sign in enumerate(conditions.polarity):
             summary.polarity_votes[channel] = summary.polarity_votes.get(channel, 0) + sign
 
@@ -67,10 +72,11 @@ class TaughtConditions:
         return flags
 
     def abnormal(self, faults: dict[int, str]) -> dict[int, str]:
-        """The faults, less the saturation that is normal for this rig."""
+        """The faults, less the saturation and zero readings that are normal for this rig."""
         summary = self._summary
+        seen = {"saturated": summary.saturations, "dead": summary.zeros}
         return {
             channel: fault
             for channel, fault in faults.items()
-            if fault != "saturated" or summary.saturations.get(channel, 0) <= OFTEN * summary.count
+            if seen.get(fault, {}).get(channel, 0) <= OFTEN * summary.count
         }

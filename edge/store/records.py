@@ -40,6 +40,7 @@ class Conditions(Struct, omit_defaults=True):
     quantities: dict[str, float] = {}  # temperature, humidity, sample_seconds, purge_seconds
     saturated: list[int] = []  # channels
     polarity: tuple[int, ...] = ()  # for each channel: +1 if it rose, -1 if it fell
+    zero: list[int] = []  # channels that read zero throughout a whole sample
 
 
 class ConditionSummary(Struct):
@@ -49,6 +50,7 @@ class ConditionSummary(Struct):
     ranges: dict[str, tuple[float, float]] = {}  # of each quantity
     saturations: dict[int, int] = {}  # channel -> exposures in which it was saturated
     polarity_votes: dict[int, int] = {}  # channel -> times that it rose, less times that it fell
+    zeros: dict[int, int] = {}  # channel -> whole samples in which it read zero
 
 
 class RigRecord(Struct):

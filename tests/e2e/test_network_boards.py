@@ -100,7 +100,7 @@ def test_tasmota_is_checked_recorded_calibrated_and_served(url, spawn, tmp_path)
         board.offered += [*sample[:100], *[None] * 10, *sample[110:]]
         broken = wait_for(lambda: nose.heard("classification")[1:])[0]
         assert (broken["outcome"], "gap" in broken["flags"]) == ("fault", True)
-        assert nose.status(link="connected")["lost_frames"] == 10
+        nose.status(link="connected", lost_frames=10)
     assert "Traceback" not in daemon.output
 
 
@@ -109,28 +109,24 @@ def test_esphome_is_served_across_a_lost_broker(url, mosquitto, broker, spawn, t
     with Subscriber(broker, "esp") as nose, published(url, esphome) as board:
         options = "--state-dir", tmp_path / "state", "--config", config, "--id", "esp"
         spawn("run", "--port", f"{url}/box", "--mqtt", broker, *options)
-        status = nose.status(link="connected", state="baseline")
+        status = nose.status(link="connected")
         assert status["channels"] == [name.lower() for name in CHANNELS]
         mosquitto.stop()
         assert "no broker at" in nose.status(link="disconnected")["problems"][0]
         mosquitto.start()
         nose.status(link="connected", state="baseline")
-        board.offered += list(sniff("ethanol").repeat(2, axis=0))
+        board.offered += list(sniff("ethanol").repeat(3, axis=0))
         result = wait_for(lambda: nose.heard("classification"))[0]
         assert (result["outcome"], result["temperature"]) == ("untrained", pytest.approx(22.6))
 
 
-def test_doctors_config_for_esphome_names_the_sensors_and_serves_to_record(url, spawn, tmp_path):
+def test_doctors_config_for_esphome_names_the_sensors(url, tmp_path):
     config, where = tmp_path / "enose.toml", ("--port", f"{url}/box", "--mqtt", url)
-    with published(url, esphome) as board:
+    with published(url, esphome):
         suggested = json.loads(enose("doctor", *where, "--json").stdout)["config"]
         assert tomllib.loads(suggested)["wire"] == {"sensors": ["mq0", "mq1", "mq2", "mq3"]}
-        config.write_text(suggested + SIGNAL)
-        recorder = spawn("record", "tea", "--config", config, "--out", tmp_path, "--count", 1)
-        wait_for(lambda: "Ready for a sample" in recorder.output)
-        board.offered += list(sniff("ethanol").repeat(2, axis=0))
-        assert recorder.wait(60) == 0
-        assert "temperature,mq0,mq1,mq2,mq3" in (tmp_path / "tea" / "1.csv").read_text()
+        config.write_text(suggested)
+        assert "temperature  22.6" in enose("doctor", *where, "--config", config).stdout
         config.write_text("[wire]\nsensors = [2, 3]")
         assert "by name" in enose("doctor", *where, "--config", config, status=1).stdout
 

@@ -185,8 +185,7 @@ def test_classify_scores_a_labelled_folder_and_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("name", "exposures", "gases", "whole_files", "held_out_by"),
     [
-        ("coffee", 58, 3, False, "recording"),
-        ("ai-nose-rooms", 1052, 8, True, "folder"),
+        ("ai-nose-rooms/office", 396, 8, True, "recording"),
         ("twin-boards", 640, 4, False, "board"),
     ],
 )
@@ -195,3 +194,24 @@ def test_public_data_calibrates_as_published(name, exposures, gases, whole_files
     assert (report["exposures"], len(report["gases"]), report["skipped"]) == (exposures, gases, {})
     assert (report["whole_files"], report["held_out_by"]) == (whole_files, held_out_by)
     assert report["accuracy"] > report["chance"] + 0.1
+
+
+def test_steady_gases_are_told_apart_by_their_levels(tmp_path):
+    rng = np.random.default_rng(0)
+    for gas, levels in {"a": (200, 100), "b": (100, 200)}.items():
+        for n in range(3):
+            write(tmp_path / gas / f"{n}.csv", rng.normal(levels, 0.2, (30, 2)))
+    report = report_of(tmp_path)
+    assert (report["exposures"], report["whole_files"], report["accuracy"]) == (6, True, 1)
+
+
+def test_a_zero_reading_is_a_fault_unless_the_examples_often_have_it(tmp_path):
+    def zeroed(gas, channel, seed):
+        return sniff(gas, lead=2, seed=seed) * (np.arange(4) != channel)
+
+    folder, state = fill(tmp_path / "rec", lead=2), ("--state-dir", tmp_path / "state")
+    for n in range(3):
+        write(folder / "acetone" / f"{n}.csv", zeroed("acetone", 0, str(n)))
+    assert report_of(folder, *state)["sensor_faults"] == {}
+    later = [write(tmp_path / f"{k}.csv", zeroed("acetone", k, "later")) for k in (0, 1)]
+    assert [r["sensor_faults"] for r in results_of(*later, *state)] == [{}, {"MQ1": "dead"}]

@@ -138,6 +138,7 @@ class Trends:
         """Today, with the learner's figures as they are now."""
         if (recognizer := self._model.recognizer) and self._today.counts.get("exposures"):
             self._today.drift = recognizer.drift
+            self._today.estimated_accuracy = recognizer.estimated_accuracy
         return self._today
 
     def _turn_day(self) -> bool:

@@ -14,7 +14,7 @@ Verdict = Literal["needs service", "needs answers", "needs standards", "good"]
 LEAST_ACCURACY = 0.9  # by the device's own estimate
 LEAST_STANDARDS, LEAST_STANDARDS_RIGHT = 3, 0.8
 LEAST_EXPOSURES, MOST_UNNAMED = 20, 0.25  # to judge a share by; the share of unknowns or of faults
-MOST_OPEN_REQUESTS = 4
+MOST_OPEN_REQUESTS, MANY_UNANSWERED = 4, 20
 DAYS_TO_ANSWER, DAYS_UNCHECKED = 14, 90
 
 RUN_STANDARDS = "Run a standard of each gas: announce it with its gas, then offer it."
@@ -40,6 +40,7 @@ def trust_of(device: Device) -> Trust:
         _hardware(device, status, recent)
         or _answers(status, recent)
         or _standards(status, recent)
+        or _other_problem(status)
         or Trust("good", _evidence(status, recent), _upkeep(status))
     )
 
@@ -73,10 +74,10 @@ def _answers(status: Status, recent: Recent) -> Trust | None:
     if not waiting:
         return None
     requests = f"{waiting} label requests are open" if waiting > 1 else "1 label request is open"
-    if doubt := _doubt(status, recent):
-        reason = f"{doubt}, and {requests}."
-    elif recent.days_unchecked > DAYS_TO_ANSWER:
+    if recent.days_unchecked > DAYS_TO_ANSWER:
         reason = f"{requests}, and it has had no label for {recent.days_unchecked} days."
+    elif doubt := _doubt(status, recent):
+        reason = f"{doubt}. {requests}."
     elif waiting > MOST_OPEN_REQUESTS:
         reason = f"{requests}."
     else:
@@ -99,7 +100,18 @@ def _standards(status: Status, recent: Recent) -> Trust | None:
     return Trust("needs standards", reason, _once_learning(status, RUN_STANDARDS))
 
 
+def _other_problem(status: Status) -> Trust | None:
+    """Such as a disk that cannot be written. Those of the learning have been met by now."""
+    if not status.problems:
+        return None
+    return Trust("needs service", f"It reports that {status.problems[0]}.", "Read its daemon's log.")
+
+
 def _doubt(status: Status, recent: Recent) -> str | None:
+    if (accuracy := status.estimated_accuracy) is not None and accuracy < LEAST_ACCURACY:
+        return f"It estimates its own accuracy at {accuracy:.0%}"
+    if status.unanswered >= MANY_UNANSWERED:
+        return f"Its last {status.unanswered} label requests got no answer"
     if _too_many(recent.unknowns, recent):
         return f"{recent.unknowns / recent.exposures:.0%} of recent exposures were unknown"
     return None

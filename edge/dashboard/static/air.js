@@ -4,7 +4,7 @@ import { openCorrection } from "./correction.js";
 import { term } from "./dialogs.js";
 import { $, h, redraw } from "./dom.js";
 import { hue } from "./plot.js";
-import { ago, duration, percent, verdict, when } from "./words.js";
+import { ago, duration, headline, percent, verdict, when } from "./words.js";
 
 const MOST_DAYS = 7;
 const STEP_MS = 60000; // by which a running episode's bar grows
@@ -23,8 +23,7 @@ export function drawAir(state, { air, gases }, entries) {
   const label = (result) => () => openCorrection(state, state.device, result, state.labelOf(result.exposure_id));
   const measuring = fresh && ["baseline", "sample", "purge"].includes(device.condition);
   redraw($("#air-title"), measuring, () => (measuring ? "In the air now" : "In the air when last measured"));
-  redraw($("#air-gas"), [air.state, air.gas], () => (running ? air.gas ?? "A gas, not named" : "Clean air"))
-    .classList.toggle("none", !air.gas || !measuring);
+  headline($("#air-gas"), running ? air.gas ?? "A gas, not named" : "Clean air", air.gas && measuring);
   redraw($("#air-detail"), air, () => running && [
     "Began ", ago(air.since),
     air.confidence && ` · ${percent(air.confidence)} sure`,

@@ -6,6 +6,7 @@ import { percent } from "./words.js";
 
 const BACKGROUND = "background";
 const FIRST_CHOICES = 6;
+const LONG_NAME = 18;
 
 /**
  * A button for each gas, likeliest first, and fields for a new gas and the concentration.
@@ -22,7 +23,7 @@ export function answerForm(guess, answer, other) {
   const choice = (gas) => {
     const best = gas === guess.best_guess;
     const match = Math.min(1, Math.max(0, guess.scores[gas] || 0));
-    return h(best ? "button.choice.primary" : "button.choice",
+    return h(`button.choice${best ? ".primary" : ""}${gas.length > LONG_NAME ? ".long" : ""}`,
       { type: "button", onclick: () => send(gas), "--match": percent(match) },
       h("bdi", {}, gas),
       best && h("small", {}, percent(guess.confidence)));

@@ -10,7 +10,7 @@ import { Live } from "./live.js";
 import { ppm } from "./ppm.js";
 import { ask } from "./server.js";
 import { Trends } from "./trends.js";
-import { ago, amount, count, percent, sentence, spaced, tone, TRUST_TONES, verdict } from "./words.js";
+import { ago, amount, count, headline, percent, sentence, spaced, tone, TRUST_TONES, verdict, warnings } from "./words.js";
 
 export class DevicePage {
   #status = null;
@@ -86,7 +86,7 @@ export class DevicePage {
   }
 
   #drawLatest({ latest, state }, fresh) {
-    redraw($("#gas"), latest, () => (latest ? verdict(latest) : "No result yet")).classList.toggle("none", !latest?.gas);
+    headline($("#gas"), latest ? verdict(latest) : "No result yet", latest?.gas);
     redraw($("#amounts"), latest, () => latest?.gas && [
       h("span", {}, h("strong", {}, percent(latest.confidence)), " sure"),
       latest.ppm !== null && h("strong", {}, ppm(latest.ppm)),
@@ -96,7 +96,7 @@ export class DevicePage {
       latest.sample_id && `${latest.sample_id} · `,
       ago(latest.time),
       !latest.gas && latest.best_guess && ` · nearest: ${latest.best_guess}`,
-      ...latest.flags.map((flag) => h("span.flag", {}, spaced(flag))),
+      ...warnings(latest).map((flag) => h("span.flag", {}, spaced(flag))),
     ]);
     const early = this.#provisional;
     const running = fresh && ["sample", "purge"].includes(state);

@@ -62,14 +62,16 @@ function contents(device, usable) {
   const fresh = usable && device.online;
   const concern = trust.verdict === "good" ? concerns[0] : trust.reason;
   const state = usable ? device.condition : "state unknown";
+  const result = latest
+    ? [h("bdi", {}, verdict(latest)), latest.gas && ` ${percent(latest.confidence)}`, " · ", ago(latest.time)]
+    : "no results yet";
+  const heard = heardAt ? ["last heard ", ago(heardAt)] : "last heard at an unknown time";
   return [
-    h("span.what", {},
-      h("strong", {}, device.id),
-      h("span.muted", {}, `${sentence(state)} · `, fresh
-        ? latest ? [h("bdi", {}, verdict(latest)), latest.gas && ` ${percent(latest.confidence)}`, " · ", ago(latest.time)] : "no results yet"
-        : heardAt ? ["last heard ", ago(heardAt)] : "not known when it was last heard"),
-      device.online && concern && h("span.concern", {}, sentence(concern))),
+    h("strong", {}, device.id),
     asks > 0 && h("span.badge", { role: "img", "aria-label": count(asks, "open request") }, String(asks)),
     h("span.pill", { "data-tone": usable ? TRUST_TONES[trust.verdict] : "off" }, usable ? trust.verdict : `was: ${trust.verdict}`),
+    h("span.what", {},
+      h("span.muted", {}, `${sentence(state)} · `, fresh ? result : heard),
+      device.online && concern && h("span.concern", {}, sentence(concern))),
   ];
 }

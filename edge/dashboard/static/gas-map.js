@@ -5,7 +5,7 @@ import { hue } from "./plot.js";
 
 const MARGIN = 22;
 const LETTER_PX = 6.8;
-const LINE_PX = 14;
+const LINE_PX = 11;
 const LONGEST_NAME = 18;
 
 /** `response` is that of the `map` command. Gases in `first` get their names placed first. */
@@ -33,15 +33,13 @@ export function gasMap({ gases, exposure, exposure_id: id }, { width, first = []
     taken.push({ left, right: left + size, base });
     return h("text", { x: left, y: base }, short);
   }
-  for (const [x, y] of gases.length <= 12 ? gases.map((gas) => place(gas.now)) : []) {
-    taken.push({ left: x - 5, right: x + 5, base: y + 4 });
-  }
   const here = exposure && place(exposure);
   const rank = ({ gas }) => (first.includes(gas) ? 0 : 1);
-  const names = [
-    here && name(`#${id}`, here),
-    ...[...gases].sort((a, b) => rank(a) - rank(b)).map((gas) => name(gas.gas, place(gas.now))),
-  ];
+  const named = (some) => some.map((gas) => name(gas.gas, place(gas.now)));
+  const names = [here && name(`#${id}`, here), ...named(gases.filter((gas) => !rank(gas)))];
+  // The other names also keep off the dots, and are left out where there is no room.
+  for (const [x, y] of gases.map((gas) => place(gas.now))) taken.push({ left: x - 4, right: x + 4, base: y + 4 });
+  names.push(...named(gases.filter(rank)));
   const mark = (gas, index) => {
     const [[x1, y1], [x2, y2]] = [place(gas.calibrated), place(gas.now)];
     return h(first.length && rank(gas) ? "g.faint" : "g", { "--hue": hue(index) },

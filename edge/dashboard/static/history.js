@@ -6,7 +6,7 @@ import { $, arrange, complain, h, redraw } from "./dom.js";
 import { describe } from "./labels.js";
 import { ppm } from "./ppm.js";
 import { ask } from "./server.js";
-import { duration, percent, spaced, verdict, when } from "./words.js";
+import { duration, percent, spaced, verdict, warnings, when } from "./words.js";
 
 const FIRST = 8;
 const MORE = 25;
@@ -105,7 +105,7 @@ function contents({ result, label }) {
       h("span", {},
         h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, verdict(result))),
         result.gas && h("span.muted", {}, ` ${percent(result.confidence)}`, result.ppm !== null && ` · ${ppm(result.ppm)}`),
-        [...result.flags, ...faults].map((flag) => flag !== "episode" && h("span.flag", {}, spaced(flag)))),
+        [...warnings(result), ...faults].map((flag) => h("span.flag", {}, spaced(flag)))),
       h("span.muted.line", {},
         `#${result.exposure_id} · ${when(result.time)}`,
         episode && ` · lasted ${duration(result.duration_s)}`,

@@ -4,6 +4,7 @@
 import { fill, h, redraw } from "./dom.js";
 
 const FEW = 3; // series, whose values are all given at once
+const LONGEST_LABEL = 34;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const shown = new Set();
 const plots = new WeakMap();
@@ -165,6 +166,8 @@ export class Plot {
         title: each.label,
         onclick: () => this.#pick(this.#picked === index ? null : index),
       }, h("bdi", {}, each.label), h("span"))));
+    const letters = Math.min(LONGEST_LABEL, Math.max(0, ...series.map(({ label }) => label.length)));
+    this.legend.style.setProperty("--letters", letters);
     this.legend.classList.toggle("few", series.length <= FEW && !series.some((each) => each.note));
     [...this.legend.children].forEach((entry, index) => {
       const each = series[index];

@@ -1,6 +1,6 @@
 // Numbers, times and results as a person would say them.
 
-import { h } from "./dom.js";
+import { h, redraw } from "./dom.js";
 
 const OUTCOMES = {
   unknown: "Unknown gas",
@@ -20,10 +20,19 @@ export const TRUST_TONES = { "needs service": "bad", "needs answers": "warn", "n
 export const signed = (value) => withSign.format(Math.abs(value) < 1e-9 ? 0 : value);
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const amount = (value) => short.format(value);
+/** The flags that `verdict` and `duration` do not already say. */
+export const warnings = (result) => result.flags.filter((flag) => !["unsure", "episode"].includes(flag));
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const verdict = (result) => result.gas ?? OUTCOMES[result.outcome];
+export const verdict = (result) => result.gas ?? (result.flags.includes("unsure") ? "Not sure" : OUTCOMES[result.outcome]);
+
+/** Put a gas, or what stands for one, in a large heading. One that is not `named` is greyed. */
+export function headline(element, text, named) {
+  redraw(element, text, () => text);
+  element.classList.toggle("none", !named);
+  element.classList.toggle("long", text.length > 20);
+}
 
 /** The time of day, with the date unless it is today. */
 export function when(time) {

@@ -104,7 +104,9 @@ def _other_problem(status: Status) -> Trust | None:
     """Such as a disk that cannot be written. Those of the learning have been met by now."""
     if not status.problems:
         return None
-    return Trust("needs service", f"It reports that {status.problems[0]}.", "Read its daemon's log.")
+    return Trust(
+        "needs service", f"It reports that {status.problems[0]}.", "Read its daemon's log."
+    )
 
 
 def _doubt(status: Status, recent: Recent) -> str | None:

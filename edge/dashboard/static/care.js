@@ -6,7 +6,7 @@ import { ask } from "./server.js";
 
 const DONE = { pause: "Measuring is paused", resume: "Measuring has resumed", unfreeze: "It learns again", service: "The service is recorded" };
 
-export class Care {
+export default class Care {
   constructor(state) {
     this.state = state;
     for (const button of document.querySelectorAll("#care [data-command]")) {

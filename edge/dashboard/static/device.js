@@ -1,26 +1,23 @@
 // One device: its verdict, and the tab that is open. The first tab is drawn here.
 
 import { drawAir } from "./air.js";
-import { Care } from "./care.js";
 import { term } from "./dialogs.js";
 import { $, complain, h, redraw, toast } from "./dom.js";
-import { Gases } from "./gases.js";
 import { History } from "./history.js";
 import { Live } from "./live.js";
 import { ppm } from "./ppm.js";
 import { ask } from "./server.js";
-import { Trends } from "./trends.js";
-import { ago, amount, count, headline, percent, sentence, spaced, tone, TRUST_TONES, verdict, warnings } from "./words.js";
+import { ago, amount, count, headline, percent, sentence, spaced, tone, TRUST_TONES, verdict, warnings, whole } from "./words.js";
 
 export class DevicePage {
   #status = null;
   #provisional = null;
   #live = new Live();
+  #tabs = new Map(); // the others, each loaded when it is first opened
 
   constructor(state) {
     this.state = state;
     this.history = new History(state);
-    this.tabs = { trends: new Trends(state), gases: new Gases(state), care: new Care(state) };
     $("#announce").onsubmit = (event) => {
       event.preventDefault();
       this.#announce(event.target).catch(complain);
@@ -30,7 +27,7 @@ export class DevicePage {
 
   turn() {
     this.#status = this.#provisional = null;
-    for (const part of [this.history, this.#live, ...Object.values(this.tabs)]) part.turn();
+    for (const part of [this.history, this.#live, ...this.#tabs.values()]) part?.turn();
     $("#announce").reset();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   }
@@ -51,7 +48,7 @@ export class DevicePage {
       link.href = `#/${device.id}${link.dataset.tab === "now" ? "" : `/${link.dataset.tab}`}`;
       link.ariaCurrent = link.dataset.tab === state.tab ? "page" : null;
     }
-    if (state.tab !== "now") return status && this.tabs[state.tab].draw(status, fresh);
+    if (state.tab !== "now") return this.#drawTab(state.tab, status, fresh);
     this.history.draw();
     for (const section of ["#now", "#live", "#next"]) $(section).hidden = !status;
     drawAir(state, status ?? {}, this.history.newest());
@@ -60,6 +57,16 @@ export class DevicePage {
     this.#drawFigures(status);
     this.#live.draw(status, fresh);
     this.#drawNext(status, fresh);
+  }
+
+  #drawTab(name, status, fresh) {
+    if (this.#tabs.has(name)) return status && this.#tabs.get(name)?.draw(status, fresh);
+    if (this.state.lost) return;
+    this.#tabs.set(name, null);
+    import(`./${name}.js`).then(({ default: Tab }) => {
+      this.#tabs.set(name, new Tab(this.state));
+      this.state.draw();
+    }, () => complain(new Error("This tab could not be loaded. Reload the page.")));
   }
 
   #drawHeading(device, status, fresh) {
@@ -115,7 +122,7 @@ export class DevicePage {
       "#accuracy": standards ? percent(right / standards) : "–",
       "#accuracy-note": standards ? `right, of the last ${standards}` : "none recently",
       "#budget": String(Math.floor(budget)),
-      "#labels": labels.toLocaleString(),
+      "#labels": whole.format(labels),
     };
     for (const [id, text] of Object.entries(texts)) redraw($(id), text, () => text);
   }

@@ -10,7 +10,7 @@ import { count } from "./words.js";
 
 const UNDO = "A checkpoint is kept first, so you can roll back under Care.";
 
-export class Gases {
+export default class Gases {
   #picked = null;
 
   constructor(state) {

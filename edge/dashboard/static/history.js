@@ -99,7 +99,7 @@ export class History {
 function contents({ result, label }) {
   const corrected = label?.gas && result.gas && label.gas !== result.gas;
   const faults = Object.entries(result.sensor_faults).map((pair) => pair.join(" "));
-  const episode = result.flags.includes("episode");
+  const episode = result.flags.includes("episode") && result.duration_s;
   return [
     h("span.what", {},
       h("span", {},

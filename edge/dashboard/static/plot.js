@@ -33,6 +33,7 @@ export class Plot {
   #data = { xs: [], series: [] };
   #picked = null; // the series that stands out
   #nearest = null; // to the cursor
+  #place = null; // of the cursor, in `xs`
 
   /**
    * `x` and `y` each have `format`, and may have a `range`; `x.time` is for Unix seconds.
@@ -44,7 +45,7 @@ export class Plot {
     this.area = h("div.plot", { role: "img", "--height": `${height}px` });
     this.readout = h("p.readout");
     this.legend = h("ul.legend", { "aria-label": "Legend" });
-    const folded = legend === "folded" && h("details", {}, h("summary", {}, "Legend"), this.legend);
+    const folded = legend === "folded" && h("details", { ontoggle: () => this.#drawKey() }, h("summary", {}, "Legend"), this.legend);
     this.element = h("figure.chart", {}, this.area, !bare && [this.readout, folded || this.legend]);
     if (!bare) this.#listen();
     plots.set(this.area, this);
@@ -93,7 +94,7 @@ export class Plot {
       tzDate: x.utc ? (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC") : undefined,
       scales: { x: { time: Boolean(x.time), range: x.range }, y: { range: y.range } },
       axes: [
-        { ...axis, size: 24, space: x.time ? 72 : 56, incrs: x.steps, values: labels(x.format) },
+        { ...axis, size: 28, gap: 8, space: x.time ? 72 : 56, incrs: x.steps, values: labels(x.format) },
         { ...axis, size: 48, space: 26, incrs: y.steps, values: labels(y.format) },
       ].map((each) => Object.fromEntries(Object.entries(each).filter(([, value]) => value !== undefined))),
       series: [{}, ...this.#data.series.map((series, index) => ({
@@ -146,6 +147,8 @@ export class Plot {
     const away = ({ values }) => (values[idx] == null ? Infinity : Math.abs(this.#chart.valToPos(values[idx], "y") - top));
     const distances = idx == null ? [] : this.#data.series.map(away);
     const nearest = distances.length > FEW ? distances.indexOf(Math.min(...distances)) : null;
+    if (nearest === this.#nearest && idx == this.#place) return;
+    this.#place = idx;
     if (nearest !== this.#nearest) {
       this.#nearest = nearest;
       this.#chart.redraw(false);
@@ -160,6 +163,7 @@ export class Plot {
     const named = series.length > FEW ? [series[this.#picked ?? this.#nearest]].filter(Boolean) : series;
     const reading = place in xs && [at(place), ...named.map((each) => `${each.label} ${value(each)}`)].join(" · ");
     redraw(this.readout, [reading, hint?.key], () => reading || hint?.make());
+    if (this.legend.parentNode.open === false) return;
     redraw(this.legend, series.map(({ label, faulty }) => [label, faulty]), () => series.map((each, index) =>
       h(each.faulty ? "li.faulty" : "li", {
         "--colour": each.colour ? `var(--${each.colour})` : `hsl(${hue(index)} var(--curve))`,

@@ -14,7 +14,7 @@ const SHARE_STEPS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 100, 1e4];
 const utc = (style) => new Intl.DateTimeFormat([], { timeZone: "UTC", ...style });
 const [dayAndMonth, monthAndYear, fullDate] = [{ day: "numeric", month: "short" }, { month: "short", year: "numeric" }, { dateStyle: "medium" }].map(utc);
 
-export class Trends {
+export default class Trends {
   #days = 365;
 
   constructor(state) {

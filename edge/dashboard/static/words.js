@@ -13,6 +13,7 @@ const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 const clock = new Intl.DateTimeFormat([], { timeStyle: "medium" });
 const calendar = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 const short = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact" });
+export const whole = new Intl.NumberFormat();
 const withSign = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact", signDisplay: "exceptZero" });
 
 export const TRUST_TONES = { "needs service": "bad", "needs answers": "warn", "needs standards": "warn", good: "good" };
@@ -22,7 +23,7 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 export const amount = (value) => short.format(value);
 /** The flags that `verdict` and `duration` do not already say. */
 export const warnings = (result) => result.flags.filter((flag) => !["unsure", "episode"].includes(flag));
-export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n, noun) => `${whole.format(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const verdict = (result) => result.gas ?? (result.flags.includes("unsure") ? "Not sure" : OUTCOMES[result.outcome]);
@@ -52,7 +53,11 @@ export function duration(seconds) {
 }
 
 /** "5 min ago", kept true as time passes. */
-export const ago = (time) => h("time", { datetime: new Date(time).toISOString(), title: when(time) }, since(time));
+export const ago = (time) => h("time", { datetime: new Date(time).toISOString() }, since(time));
+
+addEventListener("pointerover", ({ target }) => {
+  if (target.dateTime) target.title = when(target.dateTime);
+});
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time")) {

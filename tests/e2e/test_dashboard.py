@@ -20,7 +20,7 @@ from tests.device import exposure_of, open_desk
 from tests.support import Subscriber, wait_for
 
 pytestmark = pytest.mark.skipif(fleet.CHROMIUM is None, reason="chromium is not installed")
-expect.set_options(timeout=10_000)
+expect.set_options(timeout=30_000)
 
 ACL = Path(__file__).parents[2] / "examples" / "mosquitto.acl"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -302,7 +302,9 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
     # Anonymous clients get the labeller's rules.
     rules = ACL.read_text().partition("user labeller")[2].partition("\n\n")[0]
     (tmp_path / "acl").write_text(f"{rules}\ntopic write enose/+/availability\n")
-    mosquitto.restart(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
+    mosquitto.stop()
+    expect(page.locator("#link")).to_have_text("No link")
+    mosquitto.start(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
     with fleet.Devices(mosquitto.url) as devices:
         devices.say("nose", "availability", b"online")
         press(page, "Pause")

@@ -15,8 +15,20 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+class _ClosingBroker(Broker):  # type: ignore[misc]
+    """amqtt leaves a client's socket open if the client's task is cancelled."""
+
+    async def stream_connected(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
+    ) -> None:
+        try:
+            await super().stream_connected(reader, writer, listener_name)
+        finally:
+            writer.close()
+
+
 async def _start(port: int) -> Broker:
-    broker = Broker(
+    broker = _ClosingBroker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
             "plugins": {
@@ -31,9 +43,11 @@ async def _start(port: int) -> Broker:
 async def _stop(broker: Broker) -> None:
     with suppress(TimeoutError):  # shutdown can hang while a client is still connected
         await asyncio.wait_for(broker.shutdown(), timeout=1)
-    for task in asyncio.all_tasks() - {asyncio.current_task()}:
-        task.cancel()
-    await asyncio.sleep(0)
+    if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=1)
+    await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
 
 
 @contextmanager

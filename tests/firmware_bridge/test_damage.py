@@ -18,7 +18,7 @@ from firmware_bridge.text import MAX_WAITING
 from tests.firmware_bridge.parsing.test_shapes import SHAPES, samples
 from tests.firmware_bridge.support import HELLO, assert_same, decode, encoded, signal
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # such as an overflow in NumPy
+pytestmark = pytest.mark.filterwarnings("error")  # such as an overflow in NumPy
 
 
 def damaged(frames, random):

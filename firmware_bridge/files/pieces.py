@@ -96,7 +96,10 @@ def sheet_text(path: Path) -> tuple[Text, list[str]]:
     try:
         with path.open("rb") as file:
             book = python_calamine.load_workbook(file)
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            for name in book.sheet_names
+        }
     except python_calamine.CalamineError as error:
         raise FormatError(f"it is not a workbook that can be read ({error})") from None
     first, *others = (

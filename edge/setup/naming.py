@@ -16,7 +16,14 @@ _OCCASION = re.compile(
     r"(?:day|week|session|sitting|run|batch|board|trial|rep)?[\d\W_]*\d(?:\s*ppm)?", re.IGNORECASE
 )
 _PPM = re.compile(r"(?<![\d.,])(\d+(?:\.\d+)?)[ _-]?ppm(?![a-z])", re.IGNORECASE)
-_NUMBERING = re.compile(r"\..*|[ _(#-]+\d.*| - copy.*", re.IGNORECASE)
+_NUMBERING = re.compile(
+    r"\..*|[ _(#-]+(?:(?:day|session|run|trial|rep|replicate|sample|test|take)[ _-]?)?\d.*"
+    r"| - copy.*",
+    re.IGNORECASE,
+)
+# A date, a time or a serial number before the gas. Not the locant of 2-propanol or 1_butanol.
+_LEADING = re.compile(r"^\d{2,}(?:[T ._-]\d+)*[ _-]+(?=[^\W\d])")
+_SITTING = re.compile(r"(?:day|week|session|sitting|run|trial|rep)[\W_]*\d+", re.IGNORECASE)
 _UNIX_TIME = re.compile(r"(?<!\d)(1\d{9})(?:\d{3})?(?!\d)")
 _DATE = re.compile(
     r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)(?:[T _-]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)?)?(?!\d)"
@@ -25,9 +32,12 @@ _DATE = re.compile(
 
 def gases_by_name(paths: Sequence[Path]) -> list[str]:
     """The start of each name: `ethanol` of ethanol.7f3a.csv, ethanol_2.csv or ethanol2.csv."""
-    starts = [_NUMBERING.sub("", path.stem) for path in paths]
+    stems = [path.stem for path in paths]
+    if all(map(_LEADING.match, stems)):
+        stems = [_LEADING.sub("", stem) for stem in stems]
+    starts = [_NUMBERING.sub("", stem) for stem in stems]
     # Digits that touch the name may be part of it, as in co2, unless every file is numbered so.
-    if all(s == path.stem and s[-1:].isdigit() for s, path in zip(starts, paths, strict=True)):
+    if all(s == stem and s[-1:].isdigit() for s, stem in zip(starts, stems, strict=True)):
         return [start.rstrip("0123456789") for start in starts]
     return ["" if start.isdigit() else start for start in starts]
 
@@ -49,14 +59,15 @@ def _above_occasions(folder: Path) -> Path:
 def where_gases_are(paths: Sequence[Path], labelled: bool) -> GasFrom:
     """`paths` are relative to the folder given, and `labelled` if each file carries a label.
 
-    Folders win, since names such as low_1.csv and high_1.csv need not be gases. The exception is
-    Edge Impulse's <label>.<id>.csv, with the same labels in several folders.
+    Folders win, since names such as low_1.csv and high_1.csv need not be gases. The exceptions,
+    with the same names in several folders, are Edge Impulse's <label>.<id>.csv and day1/<gas>.csv.
     """
     folders, names = [folder.name for folder in gas_folders(paths)], gases_by_name(paths)
     if all(not folder or _SPLIT.search(folder) for folder in folders):
         return "label" if labelled else "name"
     dotted = all(re.fullmatch(r"[^.]+\.[^.]{6,}", path.stem) for path in paths)
-    return "name" if dotted and names_cross_folders(folders, names) else "folder"
+    sittings = all(_SITTING.fullmatch(folder) or _DATE.fullmatch(folder) for folder in folders)
+    return "name" if (dotted or sittings) and names_cross_folders(folders, names) else "folder"
 
 
 def names_cross_folders(folders: Sequence[str], names: Sequence[str]) -> bool:

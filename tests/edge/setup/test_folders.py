@@ -56,6 +56,10 @@ def test_the_folder_decides_as_a_whole_unless_it_is_overruled(tmp_path):
     [
         "{gas}_{n}.csv",
         "{gas}{n}.txt",
+        "{gas}_rep{n}.csv",
+        "2027-01-0{n}_{gas}.csv",
+        "00{n} {gas}.csv",
+        "day{n}/{gas}.csv",
         "{gas} ({n}).csv",
         "{gas}.7f3a{n}c.csv",
         "{gas}/day{n}/1.csv",

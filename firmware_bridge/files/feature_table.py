@@ -23,13 +23,16 @@ from firmware_bridge.parsing.names import (
     SUMMARIES,
     is_fahrenheit,
     names_sensor,
+    unsure_note,
     words,
 )
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import WireFormat
 
 MAX_TABLE_BYTES = 256 << 20
+MIN_SORTED_ROWS = 12  # fewer may rise all the way by chance
 MIN_ROWS = 5  # fewer cannot show that a column counts
+RISES = "a counter or a clock: it never falls from one row to the next"
 NOT_FEATURES = REASONS | {
     "time": "a clock",
     "phase": "a phase",
@@ -89,6 +92,9 @@ def read_chunks(
     }
     names, chunk = tuple(first.names[place] for place in kept), first
     names = tuple(features) if header.positions(features) else names
+    if not asked:
+        written = [header.names[at] for at in parser.features if at not in roles]
+        first.notes += unsure_note(written, "features", _is_feature)
     while len(chunk):
         yield replace(chunk, names=names, features=chunk.features.take(kept, 1), ignored=ignored)
         chunk = parser.parse(path, islice(rows, size))
@@ -183,16 +189,21 @@ def _gas(cells: list[str], at: int) -> str:
     return cells[at]
 
 
+def _is_feature(name: str) -> bool:
+    return bool(names_sensor(name) or EXPORTED.match(name) or words(name) & set(STATISTICS.split()))
+
+
 def _not_a_feature(name: str, values: Floats, gases: Sequence[str]) -> str | None:
     """What the values of a column with no telling name show it to be."""
-    is_named = names_sensor(name) or EXPORTED.match(name) or words(name) & set(STATISTICS.split())
-    if is_named or len(values) < MIN_ROWS:
+    if _is_feature(name) or len(values) < MIN_ROWS:
         return None
     with np.errstate(all="ignore"):
         steps, distinct = np.diff(values), np.unique(values)
+        is_sorted = len(values) >= MIN_SORTED_ROWS and (steps >= 0).all()
+        rises = RISES if is_sorted and len(distinct) > len({*gases}) > 1 else None
         if (values % 1).any():
             is_even = steps[0] and np.allclose(steps, steps[0], rtol=0.01, atol=0)
-            return "a clock: it moves by even steps" if is_even else None
+            return "a clock: it moves by even steps" if is_even else rises
         is_run = len(distinct) > 1 and (np.diff(distinct) == 1).all()
     if len(distinct) == len(values) and (is_run or (steps > 0).all() or (steps < 0).all()):
         return "a counter or a clock: whole numbers in order"
@@ -202,4 +213,4 @@ def _not_a_feature(name: str, values: Floats, gases: Sequence[str]) -> str | Non
         return "a flag: it is always 0 or 1"
     if is_run and gases and len({*zip(gases, values, strict=True)}) == len({*gases}):
         return "a code for the gas"
-    return None
+    return rises

@@ -18,7 +18,15 @@ from firmware_bridge.parsing.clock import Clock, is_time
 from firmware_bridge.parsing.columns import EMPTY, TEXT, numbers
 from firmware_bridge.parsing.header import is_units
 from firmware_bridge.parsing.lines import Line, split_at
-from firmware_bridge.parsing.names import REASONS, feature_role, names_sensor, positions, spaced
+from firmware_bridge.parsing.names import (
+    ESCAPE,
+    REASONS,
+    feature_role,
+    lettered,
+    names_sensor,
+    positions,
+    spaced,
+)
 from firmware_bridge.settings import Column, WireFormat
 
 TITLE_LINES = 60
@@ -28,11 +36,13 @@ NOISE = 0.005  # of a reading
 SERIES_ROWS = 20  # a recording has at least this many rows of one label in a run
 SERIES_SECONDS = 30.0  # exposures are further apart than this, and a recording's rows closer
 GAS = re.compile(
-    r"(gas|label|class|target|analyte|odou?r|smell|substance|compound|category)"
+    r"(gas|label|class|target|analyte|odou?r|smell|substance|compound|category|scent|aroma"
+    r"|clase|classe|klasse|kelas|etiqueta|gaz|gás|stoff|substanz|sustancia|geruch|olor|类别|标签|气体)"
     r" ?(e?s|name|type|label|class|id)?"
 )
 PPM = re.compile(
-    r"((gas|target|true|nominal) ?)?(ppm|conc|concentration) ?(in )?(ppm|numeric|value)?"
+    r"((gas|target|true|nominal) ?)?(ppm|conc|concentration|konzentration|concentración)"
+    r" ?(in )?(ppm|numeric|value)?"
 )
 
 EXPORTED = re.compile(r"\w+:\S.*_")  # <feature set>:<channel>_<feature>, from `enose export`
@@ -107,8 +117,9 @@ class TableHeader:
     @cached_property
     def roles(self) -> dict[int, str | None]:
         """For each other column that is not blank: None for a feature, or its role or fault."""
+        letters = lettered(self.names)
         return {
-            at: self._role(name, cells)
+            at: self._role(ESCAPE + name if at in letters else name, cells)
             for at, (name, cells) in enumerate(zip(self.names, self.columns, strict=True))
             if at not in self.gas + self.ppm and (name or any(cells))
         }

@@ -33,6 +33,7 @@ UNIT_WORDS = {
 CLOCK_TEXT = re.compile(
     r"(?<![\d:])(\d\d?:\d\d?(?::\d\d?)?)(?:[.,:](\d+))?(?![\d:])\s?([ap]m)?", re.IGNORECASE
 )
+LONGEST_SECONDS = 60  # between the rows of most slow loggers
 GAP_TICKS = 2.5  # a coarse clock shows a gap only when it jumps by more than this many ticks
 
 
@@ -105,7 +106,15 @@ class Clock:
             self.read, self._wrap = time_of_day, HOUR if is_minutes else DAY
         ticks = np.array([self.read(cell) for cell in cells], dtype=np.float64)
         ticks = ticks[abs(ticks) < MAX_TICKS]
-        self.unit = 1.0 if self.is_text else _unit(f"{name} {numbers.unit}", ticks, wire)
+        known = 1.0 if self.is_text else _unit(f"{name} {numbers.unit}", ticks, wire)
+        step = typical_step(ticks)
+        self.unit = known or (1.0 if step < 5 else 1e-3 if step < 9000 else 1e-6)
+        self.notes: list[str] = []
+        if not known and 5 <= step <= LONGEST_SECONDS:
+            self.notes.append(
+                f"its time moves by {step:g} a row, which is taken as milliseconds; "
+                'if it is seconds, set `time_units = "s"` in [wire]'
+            )
         steps = np.diff(ticks)
         self.runs_backwards = bool((steps < 0).sum() > max(1, (steps > 0).sum()))
         self.is_stopped = len(steps) > 0 and not steps.any()
@@ -151,8 +160,8 @@ class Clock:
         return times + offsets, np.flatnonzero(restarts).tolist()
 
 
-def _unit(name: str, ticks: Floats, wire: WireFormat) -> float:
-    """Seconds in a tick: as stated, or else the unit that makes the rate likely."""
+def _unit(name: str, ticks: Floats, wire: WireFormat) -> float | None:
+    """Seconds in a tick, if the config, the name or the ticks themselves show it."""
     if wire.time_units:
         return SECONDS_IN[wire.time_units]
     if named := next((unit for unit, known in UNIT_WORDS.items() if words(name) & known), None):
@@ -165,7 +174,7 @@ def _unit(name: str, ticks: Floats, wire: WireFormat) -> float:
         return min(SECONDS_IN.values(), key=lambda unit: abs(ticks_a_second + math.log(unit)))
     if 30_000 < ticks[0] < 80_000 and step < 0.001 and (ticks % 1).any():
         return DAY  # a date that a spreadsheet has turned into a number
-    return unix_unit(ticks) or (1.0 if step < 5 else 1e-3 if step < 9000 else 1e-6)
+    return unix_unit(ticks)
 
 
 def unix_unit(ticks: Floats) -> float | None:

@@ -17,10 +17,12 @@ from firmware_bridge.parsing.names import (
     ESCAPE,
     REASONS,
     USED,
+    lettered,
     names_sensor,
     positions,
     role,
     spaced,
+    unsure_note,
 )
 from firmware_bridge.samples import Floats
 from firmware_bridge.settings import Column, WireFormat
@@ -75,6 +77,8 @@ def choose(
     free = [at for at in range(len(names)) if at not in given]
     numeric = {at: values for at in free if (values := numbers(columns[at], names[at])) is not None}
     named = {at: role(names[at], usual_unit(columns[at])) for at in free}
+    if not positions(names, expected):
+        named |= dict.fromkeys(lettered(names) & named.keys())
     unknown = {at: numeric[at] for at in numeric if not (named[at] or names_sensor(names[at]))}
     moving = {at: values for at, values in unknown.items() if _moves_one_way(values)}
     counters = _counters(moving)
@@ -102,9 +106,12 @@ def choose(
         if not any(names):
             _leave_out_settings(chosen, unknown)
             _find_climate(chosen, unknown, columns)
-        _keep_expected(chosen, names, expected)
+        clocks = {at for at in numeric if at in counters or named[at] == "time"}
+        readings = sorted(numeric.keys() - clocks - {chosen.roles.get("time")})
+        if not _keep_expected(chosen, names, readings, expected):
+            chosen.notes += unsure_note([names[at] for at in chosen.sensors], "sensors")
     if not chosen.sensors:
-        left = "; ".join(f"{title(names, at)} is {why}" for at, why in chosen.reasons.items())
+        left = "; ".join(f"{title(names, at)}: {why}" for at, why in chosen.reasons.items())
         raise FormatError(
             f"no column looks like a sensor{f' ({left[:200]})' if left else ''}; "
             "name them with `sensors` in [wire]"
@@ -239,11 +246,20 @@ def _find_climate(
         return
 
 
-def _keep_expected(chosen: Columns, names: Sequence[str], expected: Sequence[str]) -> None:
-    if (found := positions(names, expected)) and set(chosen.sensors) <= set(found):
-        chosen.sensors, chosen.channels = found, tuple(expected)
-        chosen.roles = {key: at for key, at in chosen.roles.items() if at not in found}
-        chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in found}
+def _keep_expected(
+    chosen: Columns, names: Sequence[str], readings: list[int], expected: Sequence[str]
+) -> bool:
+    """A model's channels overrule the guesses: by name or, with no header, by their number."""
+    if not any(names) and len(chosen.sensors) < len(readings) == len(expected):
+        found, chosen.notes = readings, []
+    elif (found := positions(names, expected)) and set(chosen.sensors) <= set(found):
+        chosen.channels = tuple(expected)
+    else:
+        return False
+    chosen.sensors = found
+    chosen.roles = {key: at for key, at in chosen.roles.items() if at not in found}
+    chosen.reasons = {at: why for at, why in chosen.reasons.items() if at not in found}
+    return True
 
 
 def _counters(moving: dict[int, Floats]) -> set[int]:

@@ -9,9 +9,11 @@ from msgspec import Struct
 from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
 from firmware_bridge.parsing.cells import KNOWN_UNIT, number
 from firmware_bridge.parsing.lines import Line, split_at
-from firmware_bridge.parsing.names import is_prose, role
+from firmware_bridge.parsing.names import is_prose, names_sensor, role
 
 UNIT_CELL = re.compile(rf"[(\[]?(?:{KNOWN_UNIT}|units?|a\.?u\.?|:?-+:?|)[)\]]?")
+# Between the names of a header that is spaced otherwise than its rows.
+OTHER_GAPS = tuple(map(re.compile, (r"\s*[,;|\t]\s*", r"\s{2,}", r"\s+(?![\s(\[])")))
 HEADER_TAG = re.compile(r"^[^\W\d][\w ]*: *(?=\w)")
 
 
@@ -67,6 +69,8 @@ def find_header(above: Sequence[Line], rows: Sequence[Line], is_file: bool) -> L
         return header
     if len(rows) > 1 and fits(rows[0], row) and _numbers_its_columns(rows[0], row):
         return rows[0]
+    if spaced := next(filter(None, (_split_like(line, row) for line in reversed(above))), None):
+        return spaced
     last = next((line for line in reversed(above) if not line.is_comment), None)
     is_ragged = last and last.separator == row.separator != " " and last.width > 2
     if last and is_file and is_ragged and not (last.names or last.is_row()):
@@ -75,6 +79,17 @@ def find_header(above: Sequence[Line], rows: Sequence[Line], is_file: bool) -> L
             f"it has {rows[0].width} columns, but the header names {last.width}; "
             "if numbers have decimal commas, put semicolons between the columns",
         )
+    return None
+
+
+def _split_like(line: Line, row: Line) -> Line | None:
+    """A header such as `Time (s)  MQ 2  Temp (C)`, if it plainly names each of the row's cells."""
+    if line.is_row() or row.names:
+        return None
+    for gap in OTHER_GAPS:
+        names = gap.split(line.text.strip())
+        if len(names) == row.width > 1 and all(names_sensor(name) or role(name) for name in names):
+            return Line(row.separator, names, number=line.number)
     return None
 
 

@@ -82,12 +82,13 @@ class Layout:
         if not wire.sensors and (period := unmarked_period(sensors)):
             raise FormatError(
                 f"its rows seem to come by turns from {period} banks, sensors or heater steps, but "
-                "nothing in them says which; print a tag or an index in each, or set `sensors` in "
-                "[wire] to read them as they are"
+                "nothing in them says which; print a tag or an index in each, name its column with "
+                "`channel_by` in [wire], or set `sensors` there to read them as they are"
             )
         self.table.refuses_restarts = not (is_file or self._gatherer or self._pivot)
         self.ignored |= self.table.ignored
         self.notes += self.table.columns.notes + (self._pivot.columns.notes if self._pivot else [])
+        self.notes += self.table.clock.notes if self.table.clock else []
         self.keys = keys
         self.rows = joined  # a row for each sample in `lines`
         is_plain = (

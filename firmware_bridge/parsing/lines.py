@@ -1,7 +1,7 @@
 """Splits one line of text into cells.
 
-A line is JSON, `name:value` pairs, a line of ESPHome's log, or cells between tabs, semicolons,
-commas, bars or spaces. A time stamp from a serial monitor and a tag may come first.
+A line is JSON, `name:value` pairs, a line of ESPHome's log, a point for InfluxDB, or cells
+between tabs, semicolons, commas, bars or spaces. A time stamp and a tag may come first.
 """
 
 import csv
@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 
 from firmware_bridge.parsing.cells import KNOWN_UNIT, UNIT, number
+from firmware_bridge.parsing.logs import influx_point, without_stamp
 from firmware_bridge.parsing.names import names_sensor, role
 from firmware_bridge.samples import MAX_NAME, Phase
 
@@ -21,11 +22,7 @@ NAMED = "named"  # in place of a separator, for lines that name their own cells
 
 PLAIN = re.compile(r"[-+.\de]+([,\t])(?:[-+.\de]|\1)*")
 PLAIN_PAIR = re.compile(r"([A-Za-z]\w{0,63})[:=] ?(-?[\d.]+)")
-PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;\t ] ?){PLAIN_PAIR.pattern})*")
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
-TIME = r"(?:\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d(?:[.,:]\d+)?"
-AFTER_BARE_STAMP = r"- |[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
-STAMP = re.compile(rf"\[({TIME})\] *|({TIME}) *-?>(?: |$)|({TIME}):? (?={AFTER_BARE_STAMP})")
+PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;&\t ] ?){PLAIN_PAIR.pattern})*")
 ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
 ESPHOME_STATE = re.compile(r": '(.+)'(?:: Sending state| >>) (.+?)(?: +with \d+ decimals.*)?$")
 FRAME = re.compile(r"^[<($*@!>]+ ?(?=[-+\w])|(?<=\d)(?:[>)]|\*[\dA-F]{2})$")
@@ -38,6 +35,11 @@ DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
 BETWEEN = re.compile(r"[,;|\t]|→|-?>|\]| - |: ")
 NAME = re.compile(r"[^\W\d].{0,63}")
 TAG = re.compile(r"([^\W\d][\w .-]{0,31}?) ?(?:[:=]|→|-?>) *(?=[-+]?\.?\d[^:]*$)")
+# Whatever else comes before a list of numbers. Left in the first cell, it would hide that reading.
+LONG_TAG = re.compile(
+    r"([^,;|\t]{0,80}?(?:[A-Za-z\])>]:|[\]>]| -(?= ))) *(?=[-+\d.]+(?:[,;\t] ?[-+\d.e]+)+$)"
+)
+PANDAS_INDEX = re.compile(r"(?<=\bUnnamed): [\d.]+")
 PHRASE = re.compile(
     rf"([A-Za-z][\w .-]{{0,63}}?)( is | ?\[| )(-?\d+(?:\.\d+)?)\]?"
     rf"( ?(?:{KNOWN_UNIT}))?(?:[\s,;|]+|$)"
@@ -99,10 +101,9 @@ def _is_date_or_time(cell: str) -> bool:
 
 
 def split(text: str) -> Line:
-    text = (COLOUR.sub("", text) if "\x1b" in text else text).strip(" \r\n")
-    stamp = STAMP.match(text)
-    line = _split(text := text[stamp.end() :] if stamp else text)
-    line.text, line.stamp = text, (stamp[1] or stamp[2] or stamp[3]) if stamp else ""
+    text, stamp = without_stamp(text)
+    line = _split(text)
+    line.text, line.stamp = text, stamp
     return line
 
 
@@ -118,9 +119,13 @@ def _split(text: str) -> Line:
         return Line(" ", [text])
     if text.startswith(("{", "[")) and (line := _split_json(text)):
         return line
+    if "=" in text and (point := influx_point(text)):
+        series, fields = point
+        return Line(NAMED, [*fields.values()], tuple(fields), series)
+    text = PANDAS_INDEX.sub("", text)
     if (":" in text or "=" in text) and (line := _split_pairs(text)):
         return line
-    if tag := TAG.match(text := FRAME.sub("", text)):
+    if tag := TAG.match(text := FRAME.sub("", text)) or LONG_TAG.match(text):
         text = text[tag.end() :]
     line = _split_cells(text)
     line.tag = tag[1] if tag else ""

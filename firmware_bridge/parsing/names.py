@@ -5,8 +5,12 @@ role is a sensor, unless its values show otherwise.
 """
 
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
+from string import ascii_lowercase
 
 SUMMARIES = (
     "total",
@@ -40,21 +44,30 @@ ROLE_WORDS = {
     "derived": "iaq siaq aqi equivalent equiv eq eco bvoc dew dewpoint heatindex absolute abs "
     "percentage estimate score",
     "temperature": "temperature temp tempc tempf degc degf celsius fahrenheit temperatur "
-    "temperatura",
-    "humidity": "humidity humid humi humd hum rh humedad umidade feuchte luftfeuchtigkeit",
-    "pressure": "pressure press pres baro barometer hpa kpa mbar druck",
-    "altitude": "altitude alt elevation",
-    "position": "latitude longitude lat lon lng gps",
+    "temperatura temperatuur suhu sıcaklık температура 温度 気温 온도",
+    "humidity": "humidity humid humi humd hum rh humedad umidade humidade umidita humidite "
+    "feuchte feuchtigkeit luftfeuchte luftfeuchtigkeit vochtigheid luchtvochtigheid wilgotnosc "
+    "kelembaban kelembapan nem влажность 湿度 相对湿度 습도",
+    "pressure": "pressure press pres baro barometer hpa kpa mbar druck luftdruck presion pressao "
+    "pression pressione luchtdruk cisnienie tekanan basınc давление 气压 压力 気圧 기압",
+    "altitude": "altitude alt elevation altitud altitudine altura hohe hoehe "
+    "ketinggian высота 海拔",
+    "position": "latitude longitude lat lon lng gps sats satellites hdop",
     "time": "time timestamp datetime ts elapsed uptime epoch unix millis micros seconds timer "
-    "clock rtc zeit tiempo tempo",
+    "clock rtc zeit zeitstempel uhrzeit tiempo tempo temps tijd czas waktu zaman "
+    "время 时间 時間 시간",
     "phase": "phase",
-    "date": "date year month day days week weekday hour minute",
+    "date": "date year month day days week weekday hour minute datum fecha tanggal дата 日期",
     "flag": "status flag valid stable stab stabilization error err accuracy mode state enabled "
     "alarm ready crc checksum marker event button relay led buzzer motion",
-    "replicate": "replicate replica rep repeat repetition trial run batch session experiment cycle",
-    "counter": "index idx unnamed count counter cnt seq sequence row id serial packet number step",
+    "replicate": "replicate replica rep repeat repetition trial run batch session experiment cycle "
+    "wiederholung messung repeticion repeticao ulangan",
+    "counter": "index idx unnamed count counter cnt seq sequence row id serial packet number step "
+    "nummer numero nomor номер 序号 编号",
     "label": "label class target category",
-    "rig": "valve pump fan flow dilution setpoint pwm battery batt vbat vcc supply rssi wifi heap",
+    "concentration": "dose dosage",
+    "rig": "valve pump fan flow dilution setpoint pwm battery batt vbat vcc supply rssi wifi heap "
+    "loop snr",
     "environment": "lux illuminance wind env climate weather",
     "note": "note notes comment comments remark remarks filename",
 }
@@ -64,8 +77,9 @@ ROLE_NAMES = {
     "humidity": "h",
     "pressure": "p prs",
     "time": "t ms us sec secs second tick ticks",
-    "counter": "n i # no nr num sample samples frame line entry record sn s/n",
-    "concentration": "ppm ppb concentration conc",
+    "counter": "n i # no nr num sample samples frame line entry record sn s/n muestra amostra "
+    "sampel vial bottle specimen subject patient",
+    "concentration": "ppm ppb concentration conc konzentration concentracion concentracao",
     "rig": "board device node version",
     "environment": "light",
     "note": "file",
@@ -83,6 +97,9 @@ SENSOR_KEY = re.compile(
     r"(sensor|channel|chip) ?(index|idx|id|no|nr|num|number|name)|(sensor|channel) ?#"
 )
 STEP_KEY = re.compile(r"gas ?(index|idx)|(heater|profile|scan) ?(profile )?(step( index)?|index)")
+# As in DHT22_T. The rest of the name may make it a gas sensor's, so it must be all of the name.
+CLIMATE_CHIP = re.compile(r"(?:dht|sht|aht|htu|hdc|bm[ep]|scd|si|am) ?\d* ?([thp])")
+CHIP_READINGS = {"t": "temperature", "h": "humidity", "p": "pressure"}
 GAS_WORDS = (
     "gas sensor resistance ohm ohms kohm raw adc volt volts voltage mq tgs voc tvoc co nox eth "
     "ethanol alcohol lpg smoke methane propane butane benzene toluene acetone ammonia hydrogen "
@@ -101,7 +118,13 @@ BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]$")
 def words(name: str) -> set[str]:
     """In lower case. A name in camel case counts both whole and in parts."""
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return set(re.findall(r"[^\W\d_]+", f"{name} {parted}".casefold()))
+    return set(re.findall(r"[^\W\d_]+", _folded(f"{name} {parted}")))
+
+
+def _folded(name: str) -> str:
+    """In lower case, and without accents."""
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.casefold()))
+    return unicodedata.normalize("NFC", bare)
 
 
 def spaced(name: str) -> str:
@@ -122,8 +145,10 @@ def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def role(name: str, unit: str = "") -> str | None:
     """`unit` is the one in the column's cells."""
     found = words(name)
-    if name.startswith(ESCAPE):
+    if name.startswith(ESCAPE) or name == "NO":  # nitric oxide, unless its values count
         return None
+    if chip := CLIMATE_CHIP.fullmatch(spaced(BRACKETED.sub("", name))):
+        return CHIP_READINGS[chip[1]]
     if SENSOR_KEY.fullmatch(spaced(name)) or STEP_KEY.fullmatch(spaced(name)):
         return "key"
     if not unit and (bracketed := BRACKETED.search(name)):
@@ -141,7 +166,7 @@ def role(name: str, unit: str = "") -> str | None:
     by_word = next((key for key, known in ROLE_WORDS.items() if found & set(known.split())), None)
     if by_word or _is_numbered(name) or found & set(GAS_WORDS.split()):
         return by_word
-    bare = re.sub(r"[ _]?[(\[].*|[ _](s|ms|us|no|nr|num|#)$|\.$", "", name.casefold())
+    bare = re.sub(r"\.?[ _]?[(\[].*|[ _](s|ms|us|no|nr|num|#|pp[mb])$|\.$", "", _folded(name))
     by_unit = next((key for key, units in ROLE_UNITS.items() if re.fullmatch(units, unit)), None)
     return by_unit or next((key for key, ours in ROLE_NAMES.items() if bare in ours.split()), None)
 
@@ -164,6 +189,27 @@ def names_sensor(name: str) -> bool:
     """Whether it is plainly a sensor's name, such as MQ-3, and so never taken for a counter."""
     plain = name.startswith(ESCAPE) or _is_numbered(name) or words(name) & set(GAS_WORDS.split())
     return bool(plain) and role(name) is None
+
+
+def lettered(names: Sequence[str]) -> set[int]:
+    """Where sensors are named A, B, C and so on, in which case H is not the humidity."""
+    folded = [name.casefold() for name in names]
+    start = folded.index("a") if "a" in folded else len(names)
+    pairs = takewhile(lambda pair: eq(*pair), zip(folded[start:], ascii_lowercase, strict=False))
+    return set(range(start, start + len(list(pairs))))
+
+
+def unsure_note(
+    names: Sequence[str], noun: str, is_plain: Callable[[str], bool] = names_sensor
+) -> list[str]:
+    """A note on the few names that mean nothing here, among many that are plainly sensors'."""
+    unsure = [name for name in names if name and not is_plain(name)]
+    if not unsure or 2 * len(unsure) > len(names):
+        return []
+    return [
+        f"taken as {noun}, though their names do not say so: {', '.join(unsure)[:200]}; "
+        "if that is wrong, list the right ones as `sensors` in [wire]"
+    ]
 
 
 def is_fahrenheit(name: str, unit: str) -> bool:

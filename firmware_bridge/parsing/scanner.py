@@ -12,6 +12,8 @@ from firmware_bridge.settings import WireFormat
 COMMENT = re.compile(r'//|#(?!N/A|[A-Z/0]+[!?]|"?[,;])')
 # What a board sends as it powers up. One such character within a word is a wrong encoding instead.
 BOOT_NOISE = re.compile(r"^(?:.{0,8}?[\ufffd\0-\x08].?)?[\ufffd\0-\x08](?:.*[\ufffd\0-\x08])?")
+# A banner such as ### PUMP ON ### that lacks a line end between it and a row.
+GLUED_ROW = re.compile(r"#{2,}+[^#]*+#{2,}+ *([-+]?\d[^#]*)|([^#]*\d)#{2,}+[^#]*+#{2,}+\s*")
 OWN_COMMENT = "# enose-edge "
 DECLARED_RATE = re.compile(r"\brate_hz=(\d+(?:\.\d+)?)")
 DECLARED_UNITS = re.compile(r"\bunits=(counts|volts|ohms)\b")
@@ -28,6 +30,8 @@ class Scanner:
 
     def scan(self, text: str) -> Line | None:
         """The line's cells. None for a blank line, a marker, or a comment that is no header."""
+        if "##" in text and (line := self._unglue(text)):
+            return line
         if self._markers and self._mark(text):
             return None
         bare = text.lstrip(' \t"')
@@ -41,6 +45,16 @@ class Scanner:
         if line.separator in (" ", NAMED) and not line.is_row():
             self._section = " ".join((*line.names, *line.cells))[:MAX_NAME]
         return line if line.width else None
+
+    def _unglue(self, text: str) -> Line | None:
+        """The row on a banner's line. The banner may be a marker, before or after the row."""
+        glued = GLUED_ROW.fullmatch(text)
+        if not (glued and (line := split(glued[1] or glued[2])).is_row() and line.width > 1):
+            return None
+        before = self.phase
+        self._mark(text)
+        line.phase, line.section = self.phase if glued[1] else before, self._section
+        return line
 
     def is_plain(self, text: str) -> bool:
         """Whether these lines hold no comment or marker, and so can be read in bulk."""

@@ -192,7 +192,7 @@ def test_what_is_passed_over_is_noted(save):
         ("a.csv", "a,b\n1 V,1\n1 kg,2\n1 V,3\n", "line 3: .*'1 kg'"),
         ("a.csv", "Temp (°C),MQ2\n21,1\n".encode("cp1252"), "line 1: .*UTF-8"),
         ("a.csv", "gas,a\ncafé,1\ntea,2\n".encode("cp1252"), "line 2: .*UTF-8"),
-        ("a.csv", "Temp,IAQ\n21,25\n", "IAQ is an index.*`sensors`"),
+        ("a.csv", "Temp,IAQ\n21,25\n", "IAQ: an index.*`sensors`"),
         ("a.csv", "1,2,3\n" * 200 + "a:1 b:2\n" * 20, "line 212: the columns have changed"),
         ("a.csv", "sensor id,gas\n" + "1,500\n" * 20 + "2,900\n" * 20, "grouped by sensor"),
         ("a.csv", "sensor id,gas\n" + "1,500\n" * 5000 + "2,900\n", "line 5002: sensor id changes"),
@@ -315,3 +315,16 @@ def test_pen3(save):
     assert whole(recording).values.tolist() == [[1.01, 0.99], [1.25, 0.75]]
     with pytest.raises(FormatError, match="line 11: column 1"):
         whole(read(save(text.replace("1,25", "x"), "a.nos")))
+
+
+def test_a_tables_other_columns_stay_out_in_any_language_or_by_their_values(tmp_path):
+    random = np.random.default_rng(0)
+    lines = ["Stoff,Konzentration,Conc. (ppb),dose_ul,vial,mjd,pair,NO,CO,NO2,MQ3,paino"]
+    for n in range(20):
+        given = [10, *random.integers(1, 900, 3), 6e4 + n + random.random(), n // 2]
+        lines.append(",".join(map(str, ["ab"[n // 10], *given, *random.normal(2, 1, 5)])))
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    table = read(tmp_path / "a.csv")
+    assert (table.names, set(table.ppm)) == (("NO", "CO", "NO2", "MQ3", "paino"), {10})
+    assert list(table.ignored) == ["Conc. (ppb)", "dose_ul", "vial", "mjd", "pair"]
+    assert "paino" in table.notes[0]

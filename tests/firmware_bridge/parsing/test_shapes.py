@@ -9,6 +9,7 @@ from firmware_bridge.decoder import Decoder, WireFormat
 from firmware_bridge.errors import FormatError
 from firmware_bridge.reader import open_recording
 from firmware_bridge.samples import Block, Hello, join
+from firmware_bridge.settings import Markers
 
 RANDOM = np.random.default_rng(0)
 VALUES = (np.array([210.0, 3300.0, 150.0, 820.0]) + RANDOM.normal(0, 1, (60, 4))).round(2)
@@ -21,6 +22,10 @@ ESPHOME = "\x1b[0;36m[D][sensor:094]: '{}': Sending state {} with 1 decimals of 
 
 def clock(n):
     return f"10:15:{n // 2:02}.{n % 2 * 500:03}"
+
+
+def nanos(n):
+    return 1_800_000_000 * 10**9 + n * 500_000_000
 
 
 def each(form, cells, between="\n"):
@@ -48,6 +53,86 @@ SHAPES = {
         NAMES,
         "time",
     ),
+    "influxdb": (
+        "",
+        lambda n, c: (
+            f"nose,host=pi,room=2 temp=21.5,rh=40i,ok=true,{each('{name}={v}', c, ',')} {nanos(n)}"
+        ),
+        NAMES,
+        "time climate",
+    ),
+    "influxdb, a series for each sensor": (
+        "",
+        lambda n, c: each(f"gas,chip={{name}} raw={{v}} {nanos(n)}", c),
+        tuple(f"gas {name} raw" for name in NAMES),
+        "time",
+    ),
+    "influxdb with no time": ("", lambda n, c: "nose,n=2 " + each("{name}={v}", c, ","), NAMES, ""),
+    "query string": ("", lambda n, c: each("{name}={v}", c, "&"), NAMES, ""),
+    "esp-idf": (
+        "I (29) boot: ESP-IDF v5.1 2nd stage bootloader",
+        lambda n, c: f"\x1b[0;32mI ({500 * n + 312}) nose: {each('{name}={v}', c, ' ')}\x1b[0m",
+        NAMES,
+        "time",
+    ),
+    "zephyr": ("", lambda n, c: f"[{clock(n)},000] <inf> app: {', '.join(c)}", UNNAMED, "time"),
+    "syslog": ("", lambda n, c: f"Jan  2 {clock(n)} pi nose[812]: {','.join(c)}", UNNAMED, "time"),
+    "journalctl": (
+        "",
+        lambda n, c: f"2027-01-02T{clock(n)}+0100 pi nose[812]: " + each("{name}={v}", c, " "),
+        NAMES,
+        "time",
+    ),
+    "local date and a space": (
+        "",
+        lambda n, c: f"02/01/2027 {clock(n)} {','.join(c)}",
+        UNNAMED,
+        "time",
+    ),
+    "zone after a space": (
+        "",
+        lambda n, c: f"2027-01-02 {clock(n)} +0100,{','.join(c)}",
+        UNNAMED,
+        "time",
+    ),
+    "logger's name": ("", lambda n, c: "INFO:root:" + ",".join(c), UNNAMED, ""),
+    "changing tag": ("", lambda n, c: f"(core {n % 7}) [{500 * n}] {','.join(c)}", UNNAMED, ""),
+    "pandas saved twice": (
+        ",Unnamed: 0," + ",".join(NAMES),
+        lambda n, c: f"{n},{n + 40},{','.join(c)}",
+        NAMES,
+        "",
+    ),
+    "header with spaces in its names": (
+        f"Time (ms)   {'   '.join(NAMES)}   Air temp (C)   Humidity (%)",
+        lambda n, c: f"{500 * n}   {'   '.join(c)}   21.5   40",
+        NAMES,
+        "time climate",
+    ),
+    "header with another separator": (
+        f"millis, {', '.join(NAMES)}, temp, rh",
+        lambda n, c: "\t".join([f"{500 * n}", *c, "21.5", "40"]),
+        NAMES,
+        "time climate",
+    ),
+    **{
+        f"names such as {names.split(',')[2]}": (
+            f"{names},{','.join(NAMES)}",
+            lambda n, c: f"{n / 2},21.5,40,1002,81.2,{','.join(c)}",
+            NAMES,
+            "time climate",
+        )
+        for names in (
+            "Zeit,Temperatur,Luftfeuchte,Luftdruck,Höhe",
+            "Tiempo,Temperatura,Humedad,Presión,Altitud",
+            "Waktu,Suhu,Kelembaban,Tekanan,Ketinggian",
+            "Время,Температура,Влажность,Давление,Высота",
+            "时间,温度,湿度,气压,海拔",
+            "time,DHT22_T,DHT22_H,bmp280_p,sats",
+        )
+    },
+    "nitric oxide": ("NO,NO2,CO,O3", lambda n, c: ",".join(c), ("NO", "NO2", "CO", "O3"), ""),
+    "a counter named NO": ("NO," + ",".join(NAMES), lambda n, c: f"{n},{','.join(c)}", NAMES, ""),
     "countdown first": (
         "\n".join(f"Heating sensors: {n}" for n in range(90, 0, -1)),
         lambda n, c: ",".join(c),
@@ -447,3 +532,68 @@ def test_lines_that_cannot_be_joined_to_the_rows_are_reported(tmp_path):
     parts = [b"21,40\n%.2f,%.2f,%.2f,%.2f\n" % tuple(row) for row in VALUES]
     np.testing.assert_allclose(joined(from_file(parts, tmp_path))[1].values, VALUES)
     assert list(open_recording(tmp_path / "board.txt").ignored) == ["lines like '21,40'"]
+
+
+def recording_of(folder, header, row, wire=None, channels=()):
+    rows = (row(n, ",".join(map(str, values))) for n, values in enumerate(VALUES))
+    (folder / "a.csv").write_text("\n".join([header, *rows, ""]))
+    return open_recording(folder / "a.csv", wire or WireFormat(), channels)
+
+
+def test_a_model_that_has_the_last_unnamed_columns_as_sensors_keeps_them(tmp_path):
+    def row(n, _):
+        return f"{500 * n},310.5,455.5,520.5,24.5,48.5"
+
+    assert recording_of(tmp_path, "", row).hello.channels == UNNAMED[:3]
+    assert recording_of(tmp_path, "", row, channels=UNNAMED[:3]).hello.channels == UNNAMED[:3]
+    five = (*UNNAMED, "s5")
+    recording = recording_of(tmp_path, "", row, channels=five)
+    parts = [f"{row(n, '')}\n".encode() for n in range(60)]
+    for events in (recording.events(), from_port(parts, Decoder(WireFormat(), None, five))):
+        hello, block = joined(events)
+        assert (hello.channels, hello.rate_hz, block.temperature) == (five, 2, None)
+        assert block.values[0].tolist() == [310.5, 455.5, 520.5, 24.5, 48.5]
+    assert recording.notes == []
+
+
+def test_h_is_a_sensor_among_lettered_ones_unless_the_model_lacks_it(tmp_path):
+    for channels, expected in [("", "ABCDEFGH"), ("ABCDEFG", "ABCDEFG")]:
+        found = recording_of(
+            tmp_path, "A,B,C,D,E,F,G,H", lambda n, c: f"{c},{c}", None, [*channels]
+        )
+        assert found.hello.channels == tuple(expected)
+
+
+def test_a_column_with_an_unknown_name_among_plain_sensors_is_noted(tmp_path):
+    header = f"ms,{','.join(NAMES)},ilmanpaine"
+    (note,) = recording_of(tmp_path, header, lambda n, c: f"{500 * n},{c},1002").notes
+    assert "ilmanpaine" in note
+    assert "`sensors`" in note
+    assert recording_of(tmp_path, "ms,a,b,c,d", lambda n, c: f"{500 * n},{c}").notes == []
+
+
+def test_a_clock_that_could_be_seconds_or_milliseconds_is_noted(tmp_path):
+    def row(n, cells):
+        return f"{10 * n},{cells}"
+
+    (note,) = recording_of(tmp_path, "time,a,b,c,d", row).notes
+    assert "time_units" in note
+    stated = recording_of(tmp_path, "time,a,b,c,d", row, WireFormat(time_units="s"))
+    assert (stated.notes, stated.hello.rate_hz) == ([], 0.1)
+    assert recording_of(tmp_path, "millis,a,b,c,d", row).notes == []
+
+
+@pytest.mark.parametrize("markers", [None, Markers(sample="START_1", baseline="END_1")])
+def test_a_row_on_the_line_of_a_banner_is_kept(tmp_path, markers):
+    def row(n, cells):
+        forms = {20: "###_START_1_###{}", 40: "{}###_END_1_###", 50: "# 1,2,3,4\n{}"}
+        return forms.get(n, "{}").format(cells)
+
+    wire = WireFormat(markers=markers)
+    recording = recording_of(tmp_path, "", row, wire)
+    parts = recording.path.read_bytes().splitlines(keepends=True)
+    for events in (recording.events(), from_port(parts, Decoder(wire))):
+        _, block = joined(events)
+        np.testing.assert_array_equal(block.values, VALUES)
+        if markers:
+            assert np.flatnonzero(block.phase).tolist() == [*range(20, 41)]

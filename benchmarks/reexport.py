@@ -52,7 +52,7 @@ def scores(folder, last):
 def main():
     print("| exported after | model | next batch, learning off | learning on | labels |")
     print("|---|---|---|---|---|")
-    for last in (2, 5, 6):
+    for last in (2, 5):
         with tempfile.TemporaryDirectory() as folder:
             results = scores(Path(folder), last)
         for name, each in zip(("original", "from the export"), results, strict=True):

@@ -28,7 +28,8 @@ class Start:
     @classmethod
     def calibrated(cls, training: TrainingSet, store: Store) -> Self:
         recognizer = fit(training.rows, training.config.learner)
-        model = put_model(store, recognizer, training.rig, training.exposures, training.field_rows)
+        examples = training.exposures, training.field_rows, training.unlabelled
+        model = put_model(store, recognizer, training.rig, *examples)
         model.commit()
         return cls(model)
 

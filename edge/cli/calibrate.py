@@ -55,7 +55,7 @@ def command(
     training = gather(sources, settings, progress, Choices(whole_files, gas_from))
     if settings.state_dir:
         recognizer = fit(training.rows, settings.learner)
-        examples = training.exposures, training.field_rows
+        examples = training.exposures, training.field_rows, training.unlabelled
         install(settings.state_folder, recognizer, training.rig, replace, *examples)
     report = training.report()
     if as_json:

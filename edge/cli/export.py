@@ -8,6 +8,7 @@ from edge.config import load_config
 from edge.errors import RefusalError
 from edge.setup import models
 from edge.setup.backup import export_backup, export_examples, export_history
+from edge.setup.example_table import unlabelled_path
 
 
 @click.command("export")
@@ -38,7 +39,11 @@ def command(
     if examples:
         if file.suffix.lower() != ".csv":
             raise RefusalError(f"{file}: the examples are a table, so its name must end in .csv")
+        if (beside := unlabelled_path(file)).exists() and not force:
+            raise RefusalError(f"{beside} exists; give another name, or --force")
         click.echo(f"Wrote {export_examples(folder, file)} examples to {file}.")
+        if beside.exists():
+            click.echo(f"Keep {beside} beside it: it has the recent unlabelled exposures.")
     elif file.suffix.lower() == ".csv":
         click.echo(f"Wrote {export_history(folder, file)} results to {file}.")
     elif file.suffix.lower() == models.SUFFIX:

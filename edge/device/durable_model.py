@@ -206,11 +206,19 @@ class DurableModel:
         untrained = Recognizer.untrained(n_features, **asdict(options))
         self.replace(rebuilding.copy_of(untrained, rig), author)
 
-    def replace(self, copy: ModelCopy, author: Author, *, keep_requests: bool = False) -> None:
+    def replace(
+        self,
+        copy: ModelCopy,
+        author: Author,
+        *,
+        keep_requests: bool = False,
+        unlabelled: dict[int, Measurement] | None = None,
+    ) -> None:
         """Take another model, after keeping a checkpoint of one that knows anything.
 
         Recent exposures, and those that lose their labels, can be labelled for the new model if it
         has the same features. The requests in `copy` open, and today's stay with `keep_requests`.
+        If there are no such exposures, `unlabelled` take their place.
         """
         store, info, rig = self.store, copy.info, Rig.of_record(copy.info.rig)
         recent = {request.exposure_id: measured for request, measured in copy.requests}
@@ -219,6 +227,7 @@ class DurableModel:
             recent |= dict(store.recent.after())
             recent |= {n: each.measurement for n, each in store.labels.after() if each.measurement}
             requests |= self.requests if keep_requests else {}
+        recent = recent or unlabelled or {}
         options = self._options or rebuilding.stored_options(info)
         recognizer = rebuilding.restore(copy, recent, requests, options)
         if self.gases:

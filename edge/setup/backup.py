@@ -7,7 +7,7 @@ from pathlib import Path
 from edge.device.labels import Author, Labels
 from edge.errors import RefusalError
 from edge.protocol.messages import LabelEvent
-from edge.setup.example_table import example_rows
+from edge.setup.example_table import example_rows, unlabelled_path, unlabelled_rows
 from edge.setup.spreadsheets import write_table
 from edge.store.database import DamageError
 from edge.store.folder import owning, viewing
@@ -46,7 +46,11 @@ def export_history(state_dir: Path, path: Path) -> int:
 def export_examples(state_dir: Path, path: Path) -> int:
     """Write the model's examples as a feature table, and return how many there are."""
     with viewing(state_dir) as store:
-        return write_table(path, example_rows(store))
+        count, beside = write_table(path, example_rows(store)), unlabelled_path(path)
+        info = store.ledger.model.info
+        if not (info and info.rig.channels and write_table(beside, unlabelled_rows(store))):
+            beside.unlink(missing_ok=True)
+        return count
 
 
 def _history_rows(store: Store) -> Iterator[Sequence[object]]:

@@ -2,9 +2,11 @@
 
 A feature's column is named `<feature set>:<feature>`, as in `transients:MQ2_ratio`, which gives
 the set and the channels. The `rig` column holds what else the model knows about its board.
+The recent unlabelled exposures, which a learner also draws on, go in a second table beside it.
 """
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -12,11 +14,12 @@ from calibration.signals import feature_sets
 from edge.device.labels import Labels
 from edge.device.rig import Rig
 from edge.errors import RefusalError
-from edge.store.records import Measurement
+from edge.setup.spreadsheets import unescaped
+from edge.store.records import Array, Measurement
 from edge.store.store import Store
-from firmware_bridge.reader import FeatureTable
+from firmware_bridge.reader import FeatureTable, read_table
 
-RIG, EXPOSURE_ID = "rig", "exposure_id"
+RIG, EXPOSURE_ID, GUESS = "rig", "exposure_id", "guess"
 _PLACEHOLDER = "\0"  # in no channel's name
 
 
@@ -44,6 +47,33 @@ def example_rows(store: Store) -> Iterator[Sequence[object]]:
     for number, label in Labels(store).all().items():
         if label.measurement:
             yield row(label.event.gas, label.event.ppm, number, label.measurement)
+
+
+def unlabelled_path(examples: Path) -> Path:
+    return examples.with_suffix(".unlabelled.csv")
+
+
+def unlabelled_rows(store: Store) -> Iterator[Sequence[object]]:
+    """A header, and the recent exposures that have no label, oldest first."""
+    info, labelled = store.ledger.model.info, set(store.labels.ids())
+    assert info  # `example_rows` refuses a store without it
+    yield [EXPOSURE_ID, GUESS, *_column_names(Rig.of_record(info.rig))]
+    for number, measured in store.recent.after():
+        if number not in labelled:
+            # The prefix keeps a guess such as 7 or an empty one from reading as a number.
+            yield [number, f"?{measured.guess or ''}", *measured.features.to_numpy().tolist()]
+
+
+def unlabelled_beside(examples: Path, columns: Sequence[str]) -> list[Measurement]:
+    if not (path := unlabelled_path(examples)).exists():
+        return []
+    table = read_table(path, features=columns, labelled=False)
+    if tuple(name.casefold() for name in table.names) != tuple(columns) or GUESS not in table.texts:
+        raise RefusalError(f"{path} does not go with {examples}; export both again, or remove it")
+    return [
+        Measurement(Array.of(features), guess=unescaped(guess).removeprefix("?") or None)
+        for features, guess in zip(table.features, table.texts[GUESS], strict=True)
+    ]
 
 
 def rig_of(table: FeatureTable) -> Rig | None:

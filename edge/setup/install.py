@@ -16,7 +16,7 @@ from edge.device.standards import Standards
 from edge.errors import RefusalError
 from edge.protocol.messages import LabelEvent
 from edge.store.folder import owning, viewing
-from edge.store.records import LabelRecord
+from edge.store.records import LabelRecord, Measurement
 from edge.store.store import Store
 
 AUTHOR = Author("calibrate")
@@ -29,6 +29,7 @@ def install(
     replace: bool = False,
     exposures: Sequence[Exposure] = (),
     field_rows: Sequence[int] = (),
+    unlabelled: Sequence[Measurement] = (),
 ) -> None:
     """Make this the folder's model. History, unsent results and exposure ids carry on."""
     with owning(state_dir) as store:
@@ -37,7 +38,7 @@ def install(
                 f"the model in {state_dir} has learned from {labels} labels; "
                 "pass --replace to replace it, which keeps it as a checkpoint"
             )
-        model = put_model(store, recognizer, rig, exposures, field_rows)
+        model = put_model(store, recognizer, rig, exposures, field_rows, unlabelled)
         Standards(store.ledger.standards).restart(verified=True)
         model.commit()
         store.ensure_saved()
@@ -49,11 +50,13 @@ def put_model(
     rig: Rig,
     exposures: Sequence[Exposure],
     field_rows: Sequence[int],
+    unlabelled: Sequence[Measurement] = (),
 ) -> DurableModel:
     """`exposures` are those that it was calibrated on, in order, for its examples' conditions.
 
     The examples at `field_rows` were labels in the field, oldest first. They become labels again,
     under new exposure ids: a learner weighs those by their age, which is how it follows drift.
+    It also learns from the `unlabelled` exposures that came with them.
     """
     conditions = [conditions_of(exposure) for exposure in exposures]
     copy = copy_of(recognizer, rig, conditions, clock.now())
@@ -76,8 +79,11 @@ def put_model(
         copy.calibration = [row for at, row in enumerate(copy.calibration) if at not in moved]
         copy.info.calibration_rows, copy.info.label_rows = len(copy.calibration), len(moved)
         copy.cache = None
+    if recent := dict(enumerate(unlabelled, store.next_exposure_id)):
+        store.skip_ids_to(max(recent) + 1)
+        copy.cache = None
     model = DurableModel(store)
-    model.replace(copy, AUTHOR)
+    model.replace(copy, AUTHOR, unlabelled=recent)
     return model
 
 

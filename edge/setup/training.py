@@ -25,6 +25,7 @@ from edge.setup import example_table, grouping
 from edge.setup.folders import Choices, Folder, list_folders, read_examples
 from edge.setup.inspection import brief
 from edge.setup.tables import is_uci, rows_of
+from edge.store.records import Measurement
 from firmware_bridge.reader import read_table
 
 
@@ -81,6 +82,7 @@ class TrainingSet:
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     field_rows: list[int] = field(default_factory=list)  # that were labels, in one export alone
+    unlabelled: list[Measurement] = field(default_factory=list)  # that came with that export
     _rig: Rig | None = None
     _is_exported: bool = False  # then the rig is known in full, rather than guessed from the rows
     _parts: list[Rows] = field(default_factory=list)
@@ -115,6 +117,10 @@ class TrainingSet:
         rig = self._rig or exported or Rig.of_table(rows.features)
         self._rig = msgspec.structs.replace(rig, columns=columns or rows.columns)
         self.field_rows = field_rows if len(self._parts) == 1 else []
+        is_alone = exported and len(self._parts) == 1
+        self.unlabelled = example_table.unlabelled_beside(path, rows.columns) if is_alone else []
+        if self.unlabelled:
+            self.notes.append(f"{len(self.unlabelled)} unlabelled exposures come with it")
         self._is_exported |= bool(exported)
 
     def add_recordings(
@@ -144,7 +150,7 @@ class TrainingSet:
         )
         self._add(examples[0].file.path, rows, [each.exposure for each in examples])
         self._groupings.append(grouping.of_recordings(examples))
-        self.field_rows = []
+        self.field_rows, self.unlabelled = [], []
 
     def report(self) -> Report:
         rows, rig = self.rows, self.rig

@@ -118,10 +118,15 @@ def test_an_export_has_the_labels_in_force_and_must_keep_its_columns(tmp_path):
     enose("export", table, "--examples", "--state-dir", tmp_path / "state")
     gases = report_of(table, "--state-dir", tmp_path / "again")["gases"]
     with open_desk(tmp_path / "again", array) as desk:
-        assert desk.sniff().exposure_id == 2
-        desk.ok("label", exposure_id=2, gas="rum")
+        assert desk.sniff().exposure_id == 3
+        desk.ok("label", exposure_id=3, gas="rum")
     recognizer = open_readonly(tmp_path / "again").model.existing()
-    assert (recognizer.labelled_ids, recognizer.example_of(1)[2:]) == ([1, 2], ("tea", 5))
+    assert (recognizer.labelled_ids, recognizer.example_of(1)[2:]) == ([1, 3], ("tea", 5))
+    (ours,), (theirs,) = (
+        recognizer.unlabelled(),
+        open_readonly(tmp_path / "state").model.existing().unlabelled(),
+    )
+    assert (ours.features == theirs.features).all()
     assert (gases["tea"], "coffee" in gases) == (1, False)
     table.write_text(table.read_text().replace("_ratio", "_other", 1))
     assert "export it again" in enose("calibrate", table, status=1).stderr

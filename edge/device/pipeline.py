@@ -91,6 +91,8 @@ class Pipeline:
                 self.standards.score(message)
             if result and learn:
                 self._learn_standard(message.exposure_id, sample.gas, sample)
+                if trace := verdict.trace_of(exposure, self.channels):
+                    self.store.traces.put(message.exposure_id, trace)  # a typical curve
         model.commit()
         return message
 

@@ -57,15 +57,19 @@ def conclude(message: Classification, result: Result) -> None:
     message.ppm = significant(result.ppm, 4) if result.gas and result.ppm is not None else None
 
 
-def label_request(
-    message: Classification, result: Result, exposure: Exposure, channels: tuple[str, ...]
-) -> LabelRequest:
+def trace_of(exposure: Exposure, channels: tuple[str, ...]) -> Trace | None:
     trace = Trace(
         list(channels),
         np.round(exposure.trace_time, 2).tolist(),
         exposure.trace_phase.tolist(),
         [[significant(value) for value in row] for row in exposure.trace.tolist()],
     )
+    return trace if trace.values else None
+
+
+def label_request(
+    message: Classification, result: Result, exposure: Exposure, channels: tuple[str, ...]
+) -> LabelRequest:
     return LabelRequest(
         exposure_id=message.exposure_id,
         time=message.time,
@@ -74,7 +78,7 @@ def label_request(
         scores=_rounded(result.scores),
         reason=result.reason or "",
         sample_id=message.sample_id,
-        trace=trace if trace.values else None,
+        trace=trace_of(exposure, channels),
     )
 
 

@@ -50,7 +50,7 @@ class Store:
         self.labels = Table(database, "labels", LabelRecord)
         self.requests = Table(database, "requests", LabelRequest)  # those that are open
         self.recent = Table(database, "recent", Measurement)
-        self.traces = Table(database, "traces", Trace)  # of answered requests, which may reopen
+        self.traces = Table(database, "traces", Trace)  # of standards and answered requests
         self.history = Table(database, "history", Past)
         self.audit = Table(database, "audit", list[LabelEvent])
         # A model needs these whole.

@@ -92,7 +92,7 @@ export class DevicePage {
     redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, sentence(text))));
   }
 
-  #drawLatest({ latest, state }, fresh) {
+  #drawLatest({ latest, state, air }, fresh) {
     headline($("#gas"), latest ? verdict(latest) : "No result yet", latest?.gas);
     redraw($("#amounts"), latest, () => latest?.gas && [
       h("span", {}, h("strong", {}, percent(latest.confidence)), " sure"),
@@ -108,9 +108,11 @@ export class DevicePage {
     const early = this.#provisional;
     const running = fresh && ["sample", "purge"].includes(state);
     const guess = running && early?.exposure_id > (latest?.exposure_id ?? -1) && early;
-    redraw($("#provisional"), [running, guess], () => (guess
+    const clean = state === "baseline" && air?.state === "clean";
+    const doing = running ? "Measuring…" : clean ? "The air is clean now." : "No exposure is being measured.";
+    redraw($("#provisional"), [doing, guess], () => (guess
       ? [h("strong", {}, "Provisional "), `#${guess.exposure_id} looks like ${guess.best_guess} (${percent(guess.confidence)})`]
-      : running ? "Measuring…" : "No exposure is being measured."));
+      : doing));
     $("#provisional").hidden = !fresh;
   }
 

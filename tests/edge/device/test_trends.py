@@ -118,10 +118,11 @@ def test_the_map_follows_drift_and_places_an_exposure(desk):
     assert desk.ok("map").gases == []
 
 
-def test_a_typical_curve_is_that_of_an_answered_request(desk):
+def test_a_typical_curve_is_that_of_a_standard_or_an_answered_request(desk):
     desk.ok("reset")
-    for gas in ["ethanol", "toluene"] * 2:
-        desk.ok("label", exposure_id=desk.sniff(gas).exposure_id, gas=gas)
+    desk.ok("label", exposure_id=desk.sniff("ethanol").exposure_id, gas="ethanol")
+    desk.ok("announce", sample_id="jar", gas="toluene")
+    desk.sniff("toluene")
     response = desk.ok("map", exposure_id=desk.sniff().exposure_id)
     for place in response.gases:
         values = np.array(place.trace.values)

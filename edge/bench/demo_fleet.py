@@ -121,7 +121,8 @@ class Nose:
 
     def _next_sample(self) -> tuple[Announce, Signal]:
         array = self._array
-        gas, ppm = str(self._random.choice(array.gases)), round(self._random.uniform(*PPM_RANGE))
+        gas = str(self._random.choice(array.gases))
+        ppm = round(np.exp(self._random.uniform(*np.log(PPM_RANGE))))  # as in its calibration
         values, marks = array.signal(gas, ppm)
         if self.life.has_failing_sensor:
             worn = np.clip(1 - (DAYS - array.days) / FAILING_DAYS, 0, 1)

@@ -83,7 +83,7 @@ class GasMap:
     def _typical_trace(
         self, gas: str, project: Projection, centre: Floats, other_than: int | None
     ) -> Trace | None:
-        """Of this gas's standards and answered requests, the one nearest to where it is now, thinned."""
+        """Of this gas's standards and answered requests, the nearest to `centre`, thinned."""
         traces, distances = self._model.store.traces, {}
         for number in traces.ids():
             example = self._model.existing().example_of(number)

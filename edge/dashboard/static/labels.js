@@ -27,7 +27,8 @@ const mayOverrule = (id, label, change) => !label?.gas || label.by === author() 
 export async function teach(device, id, label, { previous, undone } = {}) {
   const repeats = previous?.gas === label.gas && [undefined, previous.ppm].includes(label.ppm);
   if (repeats) {
-    toast(`#${id} is already labelled ${describe(previous)}, by ${previous.by}`);
+    const pending = "refusal" in previous; // as only the server's outstanding answers have
+    toast(`#${id} is already ${pending ? "pending as" : "labelled"} ${describe(previous)}, by ${previous.by}`);
     return true;
   }
   if (!(await mayOverrule(id, previous, `You would change it to ${describe(label)}.`))) return false;

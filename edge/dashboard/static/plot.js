@@ -95,7 +95,7 @@ export class Plot {
       scales: { x: { time: Boolean(x.time), range: x.range }, y: { range: y.range } },
       axes: [
         { ...axis, size: 28, gap: 8, space: x.time ? 72 : 56, incrs: x.steps, values: labels(x.format) },
-        { ...axis, size: 48, space: 26, incrs: y.steps, values: labels(y.format) },
+        { ...axis, size: 52, space: 26, incrs: y.steps, values: labels(y.format) },
       ].map((each) => Object.fromEntries(Object.entries(each).filter(([, value]) => value !== undefined))),
       series: [{}, ...this.#data.series.map((series, index) => ({
         stroke: () => this.#stroke(index),

@@ -78,7 +78,7 @@ function charts({ periods, period_days: size, channels }, faulty) {
     return { label, values: line, faulty: faulty(label), last: line.findLast((value) => value !== null) };
   });
   const noted = (series, format) => series.map((line) => ({ ...line, note: line.last === undefined ? "–" : format(line.last) }));
-  const change = (share) => `${signed(100 * share)}%`;
+  const change = (share) => `${signed(Math.abs(share) < 0.1 ? +(100 * share).toFixed(1) : Math.round(100 * share))}%`;
   const sinceFirst = (line) => {
     const first = line.find(Boolean);
     return line.map((value) => (value === null || !first ? null : (value - first) / Math.abs(first)));

@@ -4,7 +4,8 @@ A damaged, unwritable or full cache costs only a fresh compilation. That needs N
 classes, which only `kernel_cache` uses. If a Numba release changes them, kernels run uncached.
 
 Kernels release the GIL and divide by zero as NumPy does. Numba notices a change only in a kernel's
-own file, so a kernel should call only kernels from that file.
+own file, so a kernel should call only kernels from that file. The exception is the files of one
+folder that are named `*_kernels.py`, which `kernel_cache` checks together.
 """
 
 import logging
@@ -13,6 +14,7 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +29,15 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """The same, but sums may be reordered and fused, which lets dot products use SIMD."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call `function`, which stays plain Python to other callers.
+
+    It is compiled into them, which is quicker than making it a kernel of its own. It may not
+    allocate arrays, since it is compiled without reference counting.
+    """
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:

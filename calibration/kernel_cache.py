@@ -30,7 +30,7 @@ def attach(
 ) -> None:
     """Give `function`'s dispatcher a cache. `on_unwritable` is called when it cannot be saved."""
     _check_overrides(_ChecksummedEntries, "reduce", "rebuild")
-    _check_overrides(_SafeCache, "load_overload", "save_overload")
+    _check_overrides(_SafeCache, "load_overload", "save_overload", "_index_key")
     if not isinstance(dispatcher._cache, NullCache):
         raise TypeError("a dispatcher no longer keeps its cache in _cache")
     try:
@@ -46,6 +46,13 @@ def _check_overrides(subclass: type, *methods: str) -> None:
         ours, theirs = (inspect.signature(getattr(c, method)) for c in subclass.__mro__[:2])
         if len(ours.parameters) != len(theirs.parameters):
             raise TypeError(f"{method} now takes {theirs}")
+
+
+def _checksum_of_sources(path: Path) -> int:
+    """A folder's `*_kernels.py` may call each other, so a change to one makes all of them stale."""
+    family = sorted(path.parent.glob("*_kernels.py"))
+    sources = family if path in family else [path]
+    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
 
 
 class _ChecksummedEntries(CompileResultCacheImpl):  # type: ignore[misc]
@@ -70,7 +77,7 @@ class _SafeCache(FunctionCache):  # type: ignore[misc]
         if not isinstance(self._impl, _ChecksummedEntries):
             raise TypeError("a cache no longer makes its entries with _impl_class")
         self._on_unwritable = on_unwritable
-        self._source_checksum = zlib.crc32(Path(inspect.getfile(function)).read_bytes())
+        self._source_checksum = _checksum_of_sources(Path(inspect.getfile(function)))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -88,6 +95,9 @@ class _SafeCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
         except Exception:  # a full disk, or a damaged index that could not be replaced
             self._on_unwritable()
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return super()._index_key(signature, codegen), self._source_checksum
 
     def _seed_checksum(self, signature: Any) -> None:
         """Make the checksum cover the source file, the argument types and Numba's version.

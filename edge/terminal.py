@@ -6,7 +6,7 @@ from datetime import datetime
 import click
 import msgspec
 
-from edge.protocol.messages import Classification
+from edge.protocol.messages import Air, Classification
 
 
 def plain(text: str) -> str:
@@ -57,3 +57,11 @@ def describe(result: Classification) -> str:
     if result.outcome == "unknown":
         return "unknown gas" + (f" (nearest: {result.best_guess})" if result.best_guess else "")
     return result.outcome.replace("_", " ")
+
+
+def describe_air(air: Air) -> str:
+    """What is in the air, such as `#7 smoke 97% since 2025-01-04 12:00:00`, or `clean`."""
+    if air.state == "clean":
+        return "clean"
+    gas = f"{air.gas} {air.confidence or 0:.0%}" if air.gas else "unnamed gas"
+    return f"#{air.exposure_id} {gas}" + (f" since {local_time(air.since)}" if air.since else "")

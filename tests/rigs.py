@@ -6,6 +6,7 @@ import numpy as np
 
 from calibration.signals.exposure import Exposure
 from calibration.signals.segmenter import Segmenter, SignalSettings
+from calibration.signals.signatures import Signatures
 
 
 @dataclass
@@ -51,6 +52,10 @@ class Rig:
     def signal(self, *stretches):
         response, marks = self.response(*stretches)
         return self.read(response), marks
+
+    def signatures(self):
+        """As if its gas had been taught."""
+        return Signatures((self.sign * self.size)[None], ["gas"], self.read(0 * self.size[None]))
 
     def segmenter(self, **settings):
         return Player(Segmenter(self.channels, self.rate, SignalSettings(**settings)), self.rate)

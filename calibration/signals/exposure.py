@@ -15,6 +15,8 @@ TRANSIENT_NAMES = (
 RISE_TRANSIENTS = 5
 
 BASELINE, SAMPLE, PURGE = 0, 1, 2  # the valve marks
+EPISODE = "episode"  # the flag on an exposure of which only the steady pattern means anything
+SECOND_GAS = "second_gas"  # the flag on an episode that came on top of another
 
 # The transients are defined at 100 Hz, by these smoothing factors: slow, middle and fast.
 REFERENCE_HZ = 100.0
@@ -57,6 +59,10 @@ class Exposure:
     baseline_seconds: float = 0.0  # of readings that the baseline was taken from
     onset_time: float = 0.0  # of its first sample, on the board's clock
     row: NDArray[np.float64] | None = None  # its features, if they came ready-made from a table
+    serial: int = 0  # the same in every report of one exposure; 0 if no segmenter made it
+    found: bool = False  # in the signal, rather than marked by a valve or a command
+    age_seconds: float = 0.0  # from its onset to this report
+    intensity: float | None = None  # the largest response, as a share of that sensor's baseline
 
     @classmethod
     def from_features(cls, row: ArrayLike) -> Self:
@@ -71,3 +77,10 @@ class Rise:
     """The rise is over, which is enough for an early answer."""
 
     so_far: Exposure  # with no purge, and with its decay transients 0
+
+
+@dataclass(frozen=True)
+class Update:
+    """More is known about an exposure that is still running."""
+
+    present: tuple[Exposure, ...]  # one for each gas, oldest first, with its intensity at present

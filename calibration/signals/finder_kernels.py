@@ -1,18 +1,18 @@
-"""The Finder's rules, one tick at a time. `finder.py` explains them and their fields."""
+"""The Finder's rules for a sniff. `finder.py` explains them, and lists their fields."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from calibration.jit import kernel
+from calibration.jit import subroutine
 from calibration.signals.exposure import BASELINE, PURGE, SAMPLE
 from calibration.signals.samples import Floats
 
-RISE_OVER = 3  # an extra mark that no valve gives: still the sample, but the peaks have levelled
+# Two marks that no valve gives: the sample once its peaks have levelled, and an episode.
+RISE_OVER, EPISODE = 3, 4
 
-# The values below are empirical. They stay in this file because Numba compiles them in, and its
-# cache would not notice a change in another file. "Thresholds" are each sensor's own.
+# The values below are empirical. "Thresholds" are each sensor's own.
 
 # Thresholds.
 _THRESHOLD_SPREADS = 6  # in mean deviations: about 5 sigma, which noise alone seldom reaches
@@ -44,7 +44,7 @@ _LONE_ONSET_THRESHOLDS = 10  # one sensor is enough this far out, for a very sel
 _STEP_JITTERS = 4  # a step must stand out from the usual tick-to-tick noise
 _STEP_MAX_REVERSAL = 0.5  # a signal that goes this far back was a spike
 _STEP_MAX_CONTINUATION = 0.15  # a signal that carries on this much is responding to gas
-_STEP_ARRAY_SHARE = 0.5  # a step in fewer sensors than this is a fault in them, not a join
+STEP_ARRAY_SHARE = 0.5  # a step in fewer sensors than this is a fault in them, not a join
 
 # Following an exposure. Levels are values of `remaining`.
 _RESPONSE_SECONDS = 0.5  # smooths the response, so that noise does not set the peak
@@ -60,32 +60,14 @@ _SLOW_DECAY_PURGES = 4  # times `purge_seconds`: ends a decay that never gets do
 _TROUGH_LEVEL, _TROUGH_SECONDS = 0.6, 5  # a shallower or shorter dip is part of one exposure
 _NEW_RISE = 0.05  # a climb this far above the trough is the next exposure, not noise
 
-# Polarity and recovery.
-MAX_VOTE = 30  # in thresholds, so that one huge response cannot fix the polarity for long
-_VOTE_DECAY = 0.8  # per exposure: the polarity reflects about the last five
-_REVERSAL_WEIGHT = -2  # cancels the previous vote, and casts the opposite one
+# Recovery.
 _TAIL_MASK = 0.1  # of what is left of a response: the threshold needed while it recovers
+_FADING_SECONDS = 10  # a decay is still under way while it moves this much in this long:
+_FADING_THRESHOLDS = 0.15
 
 
-@kernel
-def find(values: Floats, marks: Any, sensors: Any, states: Any, points: Floats) -> None:
-    state = states[0]
-    for i in range(values.shape[0]):
-        for c in range(len(sensors)):
-            sensors[c].total += values[i, c]
-        state.filled += 1
-        if state.filled == state.tick_samples:
-            _close_tick(values[i], sensors, state, points)
-            jumped = _count_steps(sensors, points)
-            if state.mark == BASELINE:
-                _detect_onset(sensors, state, points, jumped > 0)
-            else:
-                _follow_exposure(sensors, state, jumped >= _STEP_ARRAY_SHARE * len(sensors))
-        marks[i] = state.mark
-
-
-@kernel
-def _close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> None:
+@subroutine
+def close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> None:
     state.filled = 0
     state.age += 1
     starting = state.age <= _START_TICKS
@@ -107,26 +89,26 @@ def _close_tick(sample: Floats, sensors: Any, state: Any, points: Floats) -> Non
             sensor.resolution = min(sensor.resolution, abs(sample[c] - points[-2, c]))
         largest = max(largest, abs(sensor.baseline))
     for sensor in sensors:
-        floor = min(_MIN_THRESHOLD_STEPS * sensor.resolution, _MAX_FLOOR_SHARE * largest)
+        sensor.floor = min(_MIN_THRESHOLD_STEPS * sensor.resolution, _MAX_FLOOR_SHARE * largest)
         sensor.wander *= max(0, 1 - state.tick_seconds / _WANDER_SECONDS)
         usual = max(sensor.spread, sensor.wander)
         configured = state.min_share * abs(sensor.baseline)
-        sensor.threshold = max(_THRESHOLD_SPREADS * usual, configured, floor, _TINY)
+        sensor.threshold = max(_THRESHOLD_SPREADS * usual, configured, sensor.floor, _TINY)
 
 
-@kernel
-def _step(points: Floats, c: int) -> float:
+@subroutine
+def middle_step(points: Floats, c: int) -> float:
     middle = len(points) // 2
     return float(points[middle, c] - points[middle - 1, c])
 
 
-@kernel
-def _count_steps(sensors: Any, points: Floats) -> int:
+@subroutine
+def count_steps(sensors: Any, points: Floats) -> int:
     """How many sensors show an isolated step in the middle of the recent ticks."""
     middle = len(points) // 2
     count, size, before, after = 0, 0.0, 0.0, 0.0
     for c in range(len(sensors)):
-        step = _step(points, c)
+        step = middle_step(points, c)
         if abs(step) > max(sensors[c].threshold, _STEP_JITTERS * sensors[c].jitter):
             count += 1
             weight = step / sensors[c].threshold ** 2
@@ -138,22 +120,42 @@ def _count_steps(sensors: Any, points: Floats) -> int:
     return count if no_spike and no_gas else 0
 
 
-@kernel
+@subroutine
 def _is_recovery(sensor: Any, state: Any, movement: float) -> bool:
-    recent = state.recovery > 0 and (sensor.value - sensor.recovery_limit) * sensor.votes > 0
-    return bool(movement * sensor.votes < 0 and (state.direction or (recent and not state.either)))
+    """Whether a movement is a return to clean air, or the last decay carrying on past it."""
+    if state.direction:
+        return bool(movement * state.direction < 0)
+    returning = movement * sensor.tail < 0 < (sensor.value - sensor.clean) * sensor.tail
+    return bool(returning or (state.fading > 0 and movement * sensor.last_peak < 0))
 
 
-@kernel
-def _detect_onset(sensors: Any, state: Any, points: Floats, jumped: bool) -> None:
+@subroutine
+def _follow_decay(sensors: Any, state: Any) -> None:
+    """Count `fading` down once the last exposure's decay has come to rest."""
+    speed, count = 0.0, 0
+    for sensor in sensors:
+        if abs(sensor.last_peak) > 0:
+            noise_free = max(state.min_share * abs(sensor.baseline), sensor.jitter, _TINY)
+            speed += np.sign(sensor.last_peak) * (sensor.earlier - sensor.value) / noise_free
+            count += 1
+        gain = min(1, state.tick_seconds / _FADING_SECONDS)
+        sensor.earlier += (sensor.value - sensor.earlier) * gain
+    if state.fading > 0:
+        moving = speed > _FADING_THRESHOLDS * count
+        state.fading = state.confirm_ticks if moving else state.fading - 1
+
+
+@subroutine
+def detect_onset(sensors: Any, state: Any, points: Floats, jumped: bool) -> bool:
+    """Follow clean air for one tick. Returns whether an exposure has begun."""
     ready = state.age > state.ready_ticks
     past_threshold, far, settled = 0, False, 0
-    state.recovery -= state.tick_seconds
+    _follow_decay(sensors, state)
     for c in range(len(sensors)):
         sensor = sensors[c]
         offset = sensor.value - sensor.baseline
         noise = sensor.threshold / _NOISE_DIVISOR
-        stepped = jumped and abs(_step(points, c)) > noise
+        stepped = jumped and abs(middle_step(points, c)) > noise
         tail = ready and abs(offset) > noise and _is_recovery(sensor, state, offset)
         near = _SETTLED_SHARE * (state.min_share * abs(sensor.baseline))
         settled += abs(offset) <= max(near, _SETTLED_JITTERS * sensor.jitter)
@@ -174,23 +176,27 @@ def _detect_onset(sensors: Any, state: Any, points: Floats, jumped: bool) -> Non
         state.settled = state.settled + 1 if most_settled else 0
     warm = state.settled >= state.ready_ticks
     needed = max(min(_ONSET_SENSORS, len(sensors)), 0 if warm else _COLD_ONSET_SHARE * len(sensors))
-    if past_threshold >= needed or (far and warm):
-        state.mark, state.settled, state.trough = SAMPLE, state.ready_ticks, 1.0
-        state.ticks = state.grew_at = 0
-        state.falling = state.under_half = state.under_end = state.rising_again = 0
-        for sensor in sensors:
-            sensor.peak = sensor.noted_peak = sensor.run = 0
-            sensor.response = sensor.value - sensor.baseline
+    return bool(past_threshold >= needed or (far and warm))
 
 
-@kernel
+@subroutine
+def begin_exposure(sensors: Any, state: Any) -> None:
+    state.mark, state.settled, state.trough = SAMPLE, state.ready_ticks, 1.0
+    state.ticks = state.grew_at = state.fading = 0
+    state.falling = state.under_half = state.under_end = state.rising_again = 0
+    for sensor in sensors:
+        sensor.peak = sensor.noted_peak = sensor.run = 0
+        sensor.response = sensor.value - sensor.baseline
+
+
+@subroutine
 def _gain(state: Any, time_constant: float) -> float:
     """The weight of this tick in a moving average. Just after a start it gives a plain mean."""
     early = 1 / max(1, state.age - _START_TICKS)
     return float(min(1, max(early, state.tick_seconds / time_constant)))
 
 
-@kernel
+@subroutine
 def _update_averages(sensor: Any, state: Any, offset: float, step: float) -> None:
     # The offset alone understates the noise when the baseline is following the readings closely.
     distance = max(abs(offset), _CHANGE_TO_DEVIATION * abs(sensor.change))
@@ -208,7 +214,7 @@ def _update_averages(sensor: Any, state: Any, offset: float, step: float) -> Non
     sensor.baseline += offset * _gain(state, _BASELINE_SECONDS)
 
 
-@kernel
+@subroutine
 def _measure_response(sensors: Any, state: Any) -> tuple[float, float]:
     """The response as a share of its peak, and the peaks' growth since they were last noted."""
     weights, remaining, growth = _TINY, 0.0, 0.0
@@ -226,8 +232,9 @@ def _measure_response(sensors: Any, state: Any) -> tuple[float, float]:
     return remaining / weights, growth / weights
 
 
-@kernel
-def _follow_exposure(sensors: Any, state: Any, jumped: bool) -> None:
+@subroutine
+def follow_exposure(sensors: Any, state: Any, jumped: bool) -> bool:
+    """Follow an exposure for one tick. Returns whether it is over, if it is a sniff."""
     remaining, growth = _measure_response(sensors, state)
     state.ticks += 1
     state.falling = state.falling + 1 if remaining < _PURGE_LEVEL else 0
@@ -249,34 +256,21 @@ def _follow_exposure(sensors: Any, state: Any, jumped: bool) -> None:
         state.mark = PURGE
     elif state.mark == SAMPLE and state.ticks - state.grew_at >= plateau_ticks:
         state.mark = RISE_OVER
-    if (
+    return bool(
         (jumped and (state.mark != SAMPLE or remaining < _PURGE_LEVEL))
         or state.rising_again >= state.confirm_ticks
         or state.under_end >= _END_CONFIRMS * state.confirm_ticks
         or state.under_half * state.tick_seconds >= state.purge_seconds
         or falling_seconds >= _SLOW_DECAY_PURGES * state.purge_seconds
-        or state.ticks * state.tick_seconds >= state.max_seconds
-    ):
-        _end_exposure(sensors, state, jumped)
+    )
 
 
-@kernel
-def _end_exposure(sensors: Any, state: Any, jumped: bool) -> None:
-    timed_out = state.mark != PURGE and not jumped
-    # Two timeouts in a row suggest a start in gas, with clean air mistaken for the sample.
-    weight = _REVERSAL_WEIGHT if timed_out and state.timed_out else 1
-    recent = state.recovery > 0
-    state.mark, state.timed_out = BASELINE, timed_out
-    state.recovery = np.inf if timed_out else state.max_seconds
+@subroutine
+def end_exposure(sensors: Any, state: Any, jumped: bool) -> None:
+    state.mark, state.fading = BASELINE, 0 if jumped else 2 * state.confirm_ticks
     for sensor in sensors:
-        # Votes are weighted by response size, so that a draught counts for less than a gas.
-        if abs(sensor.peak) > sensor.threshold and not state.direction:
-            vote = max(-MAX_VOTE, min(sensor.peak / sensor.threshold, MAX_VOTE))
-            sensor.votes = _VOTE_DECAY * sensor.votes + weight * vote
-        # The old baseline may itself have been unrecovered, so recovery may pass it by a peak.
-        limit = sensor.baseline - math.copysign(sensor.peak, sensor.votes)
-        if not recent or (limit - sensor.recovery_limit) * sensor.votes < 0:
-            sensor.recovery_limit = limit
+        sensor.last_peak = sensor.peak if abs(sensor.peak) > sensor.threshold else 0.0
+        sensor.earlier = sensor.value
         # The new baseline is the trough, so that a rise which has already begun is still detected.
         left = sensor.trough if state.trough < 1 and not jumped else sensor.value - sensor.baseline
         sensor.baseline += left

@@ -1,15 +1,20 @@
 """Detects faulty sensors.
 
-dead       reads zero, or has shown no response for several exposures in a row
+dead       reads zero, or has several times in a row ignored a gas that it is known to respond to
 stuck      holds one value when it should have moved
 saturated  holds one value at the top of its response: the converter's limit
 noisy      is far noisier than it used to be, or than its neighbours are
 
 A quiet converter and a simulated signal also hold one value, so a flat signal alone is no fault.
-The value must be a converter's limit, or other sensors must have responded, or the sensor must
-normally dither: have more noise than the converter's step.
+The value must be a converter's limit, or the sensor must be known to respond to the gas, or it
+must normally dither: have more noise than the converter's step.
+
+A selective sensor rightly ignores most gases. So a silent one is compared with itself, in the
+taught examples and recent exposures in which the other sensors showed the same pattern.
 """
 
+import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -18,6 +23,7 @@ from numpy.typing import NDArray
 from calibration.jit import kernel
 from calibration.signals.baseline import Baseline, median, noise_of, safe_ratio
 from calibration.signals.samples import Floats
+from calibration.signals.signatures import response_of
 
 Mask = NDArray[np.bool_]
 
@@ -41,7 +47,10 @@ _SILENT_SIGMAS = 5  # noise alone can give a peak this large
 _SILENT_WANDER_DIVISOR = 10  # a weak but working sensor still shows a tenth of `threshold`
 _SILENT_MEAN_DIVISOR = 2  # a mean is less noisy than a peak, so its limit is tighter
 _ZERO_MEAN_DIVISOR = 3  # and tighter again when a single exposure decides
-_SILENT_EXPOSURES = 5  # in a row: a working sensor may be insensitive to a few gases
+_SILENT_EXPOSURES = 5  # in a row: another gas may give the other sensors the same pattern
+_SAME_PATTERN = 0.97  # the least cosine between two responses to one gas
+_EXPECTED_FACTOR = 3  # times what is negligible: a smaller response may go unseen
+_RECENT_RESPONSES = 32
 _ZERO_DURATION_DIVISOR = 3  # zero for the last third of an exposure is not a brief dropout
 
 # Stuck and saturated sensors.
@@ -53,6 +62,10 @@ _DITHERING_ARRAY_SHARE = 0.5  # if this many sensors dither, so should the rest 
 _FROZEN_SECONDS = 60  # in clean air, for a sensor that should dither or is at a limit
 _QUIET_FROZEN_SECONDS = 3600  # on a quiet converter, where only drift changes the reading
 _MIN_FROZEN_RATE_HZ = 0.5  # slower rigs wait longer, to see as many samples as at this rate
+
+# A stalled board repeats its last sample.
+_STALL_SECONDS, _STALL_SAMPLES = 2, 4  # the shortest stall
+_STALL_LOG_ODDS = 28  # twice the log of a million, as a plateau may be quieter than clean air
 
 # Noisy sensors.
 _NOISY_FACTOR = 8.0  # healthy sensors differ severalfold, from each other and over time
@@ -88,12 +101,35 @@ class Health:
         self._silent = np.zeros(channels, int)  # consecutive exposures with no response
         self._frozen = np.zeros(channels, bool)  # in the last exposure
         self._seen = self._onset = self._last_check = 0  # counts of samples
+        self._taught = np.empty((0, channels))  # responses, as fold changes
+        self._recent: deque[Floats] = deque(maxlen=_RECENT_RESPONSES)
+        # Samples that repeat the one before: in a row, the most in a row since the onset, and all.
+        self._repeats = np.zeros(3)
+        self._clean_repeats = self._clean_samples = 0.0
 
-    def add(self, values: Floats) -> None:
-        """Call this with every sample, in an exposure or not."""
+    @property
+    def stalled(self) -> bool:
+        """Whether the whole array has stood still since the onset, for longer than by chance."""
+        longest = self._repeats[1]
+        if longest < max(_STALL_SAMPLES, _STALL_SECONDS * self._rate_hz):
+            return False
+        chance = (self._clean_repeats + 1) / (self._clean_samples + 1)
+        pinned = _at_limit(self._sensors["flat_value"]) & (self._sensors["flat"] > 0)
+        return bool(-longest * math.log(chance) > _STALL_LOG_ODDS and not pinned.all())
+
+    def expect(self, responses: Floats) -> None:
+        """Give the responses of the taught examples, (examples, channels)."""
+        self._taught = responses
+
+    def add(self, values: Floats, in_exposure: bool) -> None:
+        """Call this with every sample."""
         if not self._seen:
             self._sensors["value"] = values[0]
-        _accumulate(values, self._sensors)
+        before = self._repeats[2]
+        _accumulate(values, self._sensors, self._repeats)
+        if not in_exposure:
+            self._clean_repeats += self._repeats[2] - before
+            self._clean_samples += len(values)
         self._seen += len(values)
 
     def begin(self, baseline: Baseline) -> None:
@@ -102,7 +138,7 @@ class Health:
         _update_average(
             self._clean_air_noise, baseline.clean_air_noise, baseline.clean_air_noise > 0
         )
-        self._onset = self._seen
+        self._onset, self._repeats[:2] = self._seen, 0
 
     def check(
         self, baseline: Baseline, change: Floats, span: tuple[Floats, Floats], final: bool
@@ -121,21 +157,23 @@ class Health:
             np.maximum(_RESPONSE_SIGMAS * noise, _RESPONSE_STEPS * step), wander
         )
         moved = _responders(np.where(noisy | zeroed, 0, change), min_response)
-        frozen, clipped = self._flatness(span, bool(moved.any()), final)
 
         negligible = np.maximum(
             np.maximum(_SILENT_SIGMAS * noise, step), wander / _SILENT_WANDER_DIVISOR
         )
         offset = np.abs(self._sensors["total"] / max(self._count, 1) - baseline.level)
         silent = (np.abs(change) <= negligible) & (offset <= negligible / _SILENT_MEAN_DIVISOR)
-        silent &= ~noisy & ~frozen & moved.any()
-        streak = np.where(silent, self._silent + 1, 0) if moved.any() else self._silent
-        dead = (
-            zeroed
-            | (streak >= _SILENT_EXPOSURES)
-            | (silent & (level <= negligible) & (offset <= negligible / _ZERO_MEAN_DIVISOR))
-        )
+        silent &= ~noisy & moved.any()
+        response = response_of(1 + safe_ratio(change, level))
+        expected, excused = self._judge_silence(response, silent, moved, negligible, level)
+        frozen, clipped = self._flatness(span, expected, baseline, final)
+        silent &= ~frozen
+        streak = np.where(silent | (not moved.any()), self._silent + (silent & expected), 0)
+        at_zero = (level <= negligible) & (offset <= negligible / _ZERO_MEAN_DIVISOR)
+        dead = zeroed | (((streak >= _SILENT_EXPOSURES) | (silent & at_zero)) & ~excused)
         if final:
+            if moved.any() and not (expected | dead | frozen | noisy).any():
+                self._recent.append(response)
             self._silent, self._frozen, self._last_check = streak, frozen | zeroed, self._seen
             _update_average(self._usual_noise, noise, ~noisy & (noise > 0))
         return moved, self._fault_names(dead, frozen, clipped, noisy)
@@ -167,6 +205,25 @@ class Health:
         """Sensors whose noise exceeds the converter's step, so that they cannot hold one value."""
         return np.asarray(self._clean_air_noise > self._sensors["resolution"])
 
+    def _judge_silence(
+        self, response: Floats, silent: Mask, moved: Mask, negligible: Floats, level: Floats
+    ) -> tuple[Mask, Mask]:
+        """Which silent sensors are known to respond to this gas, and which are known not to."""
+        neither = np.zeros_like(silent)
+        if not silent.any():
+            return neither, neither
+        known = np.vstack([self._taught, *self._recent])
+        product = known[:, moved] @ response[moved]
+        squares = np.square(known[:, ~silent]).sum(axis=1) + _TINY
+        alike = product > _SAME_PATTERN * np.sqrt(squares) * np.linalg.norm(response[moved])
+        if not alike.any():
+            return neither, neither
+        least = np.abs(known[alike] * (product / squares)[alike, None]).min(axis=0)
+        # A sensor that has fallen to zero has no level to take a share of.
+        seen = np.where(level > negligible, safe_ratio(negligible, level), self._threshold)
+        responds = least > _EXPECTED_FACTOR * seen
+        return silent & responds, silent & ~responds
+
     def _noise_since_onset(self, baseline: Baseline, span: tuple[Floats, Floats]) -> Floats:
         """Noise that set in during the exposure shows as roughness comparable with the span."""
         roughness, count = self._sensors["roughness"], max(self._count, 1)
@@ -183,12 +240,15 @@ class Health:
         return np.asarray((sensors["value"] == 0) & lasting & was_nonzero)
 
     def _flatness(
-        self, span: tuple[Floats, Floats], others_moved: bool, final: bool
+        self, span: tuple[Floats, Floats], expected: Mask, baseline: Baseline, final: bool
     ) -> tuple[Mask, Mask]:
         """Sensors that have frozen, and those that were clipped at the top of their response."""
         sensors, (high, low) = self._sensors, span
         constant = (high == low) & (self._count >= _MIN_FLAT_SAMPLES)
-        frozen = constant & (others_moved | constant.all() | self._dithers | _at_limit(high))
+        array_dithers = np.mean(baseline.noise > sensors["resolution"]) >= _DITHERING_ARRAY_SHARE
+        dithers = (self._dithers | array_dithers) & (self._count >= _DITHERING_FLAT_SAMPLES)
+        should_move = expected | dithers | constant.all()
+        frozen = constant & (should_move | _at_limit(high))
         frozen_samples = max(_DITHERING_FLAT_SAMPLES, _FROZEN_SHARE * self._count)
         frozen |= self._dithers & (sensors["unchanged"] >= frozen_samples) & final
         top, limited = sensors["flat_value"], _at_limit(sensors["flat_value"])
@@ -246,8 +306,9 @@ def _at_limit(readings: Floats) -> Mask:
 
 
 @kernel
-def _accumulate(values: Floats, sensors: Any) -> None:
+def _accumulate(values: Floats, sensors: Any, repeats: Floats) -> None:
     for i in range(values.shape[0]):
+        repeated = True
         for c in range(values.shape[1]):
             sensor, value = sensors[c], values[i, c]
             step = value - sensor.value
@@ -255,9 +316,12 @@ def _accumulate(values: Floats, sensors: Any) -> None:
             sensor.roughness += abs(step - sensor.step)
             sensor.value, sensor.step = value, step
             if step:
-                sensor.unchanged = 0
+                sensor.unchanged, repeated = 0, False
                 sensor.resolution = min(sensor.resolution, abs(step))
             else:
                 sensor.unchanged += 1
                 if sensor.unchanged > sensor.flat and value != sensor.start:
                     sensor.flat, sensor.flat_value = sensor.unchanged, value
+        repeats[0] = repeats[0] + 1 if repeated else 0
+        repeats[1] = max(repeats[1], repeats[0])
+        repeats[2] += repeated

@@ -33,10 +33,14 @@ class Measurement:
         risen, self._risen = self._risen, True
         if risen or "gap" in self.flags:
             return []
+        so_far = self.so_far()
+        return [Rise(so_far)] if so_far.responded else []
+
+    def so_far(self) -> Exposure:
+        """A report of the rise up to now, which changes nothing."""
         table = self.extractor.features(self.baseline.level)
         table[:, RISE_TRANSIENTS:] = 0
-        moved, faults = self._judge(table[:, 0], final=False)
-        return [Rise(self._report(table, moved, faults))] if moved.any() else []
+        return self._report(table, *self._judge(table[:, 0], final=False))
 
     def exposure(self, previous: Exposure | None) -> Exposure:
         """The final report. `previous` is the last exposure, if it is recent enough to linger."""

@@ -67,6 +67,7 @@ class WholeSample:
             return None
         flags = (*(flag for flag in exposure.flags if flag == "gap"), WHOLE_SAMPLE)
         faults = self._faults(exposure)
+        exposure = replace(exposure, serial=0, intensity=None)  # it has no clean air
         return replace(exposure, responded=True, polarity=(), flags=flags, faults=faults)
 
     def _measure_held(self, begin: bool) -> None:

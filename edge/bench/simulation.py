@@ -1,17 +1,19 @@
-"""What a virtual board plays: UCI rows, the synthetic array or recordings, as a Hello and Blocks.
+"""What a virtual board plays: UCI rows, the synthetic array, open air or recordings.
 
 Blocks are generated lazily, with continuous timestamps. They carry no labels.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calibration.signals.feature_sets import TRANSIENTS
+from calibration.sources.scene import RATE_HZ, Scene, Stretch
 from calibration.sources.synthetic import SyntheticArray
 from calibration.sources.waveform import signal_for
 from edge.errors import RefusalError
@@ -66,6 +68,35 @@ def play_synthetic(array: SyntheticArray, samples: Iterable[tuple[str, float]]) 
 
     hello = hello_of(array)
     return hello, play_signals(hello, signals())
+
+
+def hello_of_scene(scene: Scene) -> Hello:
+    return Hello(default_names(scene.channels), RATE_HZ, scene.units)
+
+
+def block_of(stretch: Stretch) -> Block:
+    return Block(stretch.values, stretch.time, None, stretch.temperature, stretch.humidity)
+
+
+def play_scene(scene: Scene, say: Callable[[str], None]) -> Playback:
+    """Sniffs of each gas to teach with, then the scene. `say` is told as each gas comes."""
+
+    def blocks() -> Iterator[Block]:
+        start = 0.0
+        for gas, sniff in scene.sniffs():
+            say(f"a sniff of {gas}")
+            yield replace(block_of(sniff), time=sniff.time + start)
+            start += len(sniff.time) / RATE_HZ
+        episodes = {episode.start: episode for episode in scene.episodes}
+        for stretch in scene.play():
+            block = replace(block_of(stretch), time=stretch.time + start)
+            cuts = np.flatnonzero(np.isin(stretch.time, list(episodes))).tolist()
+            for first, stop in pairwise(sorted({0, *cuts, len(block)})):
+                if each := episodes.get(int(stretch.time[first])):
+                    say(f"{each.gas}, {each.kind}, for {each.end - each.start} s")
+                yield block[first:stop]
+
+    return hello_of_scene(scene), blocks()
 
 
 def play_recordings(paths: Sequence[Path], wire: WireFormat) -> Playback:

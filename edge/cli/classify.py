@@ -16,7 +16,7 @@ from edge.setup.example_table import check_rig
 from edge.setup.folders import Choices, list_folders
 from edge.setup.install import open_readonly
 from edge.setup.naming import GasFrom
-from edge.setup.recordings import NO_EXPOSURE, Measured, measure, remarks
+from edge.setup.recordings import NO_EXPOSURE, Measured, measure_for, remarks
 from edge.setup.scoring import Scoreboard
 from edge.setup.tables import is_uci, rows_of
 from edge.setup.training import Spellings
@@ -130,7 +130,7 @@ class _Run:
                     f"{path}: {pipeline.mismatch}; check its columns, or [wire] in --config"
                 )
             labels = source.labels if own_labels else ()
-            yield from measure(source, self._settings.signal, bool(rig.whole_seconds), labels)
+            yield from measure_for(pipeline.expectations, source, self._settings.signal, labels)
             for note in source.notes[len(source.doubts) :]:  # what was passed over
                 click.echo(plain(f"{path}: {note}"), err=True)
             return

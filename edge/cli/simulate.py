@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import click
 import numpy as np
 
 from calibration.sources.rows import Rows
+from calibration.sources.scene import PARTS, Scene
 from calibration.sources.synthetic import GASES, PPM_RANGE, SyntheticArray
 from calibration.sources.uci import read_uci
 from edge.bench import simulation
@@ -49,7 +51,14 @@ def _speed(_context: click.Context, _option: click.Parameter, text: str) -> floa
 @click.option("--config", type=click.Path(path_type=Path), help="Its [wire] reads the recordings.")
 @click.option("--exposures", type=click.IntRange(min=1), help="Synthetic: stop after this many.")
 @click.option("--channels", type=click.IntRange(1, MAX_CHANNELS), default=16, help="Synthetic.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Synthetic: which array.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Which array, or scene.")
+@click.option(
+    "--scene",
+    multiple=True,
+    type=click.Choice(["all", *PARTS]),
+    help="Play open air with this in it. May be repeated.",
+)
+@click.option("--days", type=click.FloatRange(0.01, 365), default=30.0, help="Of the scene.")
 def command(
     sources: tuple[Path, ...],
     link: Path,
@@ -60,25 +69,35 @@ def command(
     exposures: int | None,
     channels: int,
     seed: int,
+    scene: tuple[str, ...],
+    days: float,
 ) -> None:
     """Be a board at LINK that plays UCI .dat files, recordings, or folders of either.
 
     With no SOURCES it plays a synthetic array that drifts. It waits for its reader, and ends when
-    all has been read.
+    all has been read. A --scene begins with five short sniffs of each gas, to teach with.
 
     \b
     Examples:
       enose simulate --link /tmp/nose batch4.dat --speed max
       enose simulate --link /tmp/nose recordings/ --shuffle 1 --speed 50
       enose simulate --link /tmp/nose --speed 10
+      enose simulate --link /tmp/nose --scene gusty --scene weather --speed 100
     """
     files = [file for source in sources for file in _files_in(source)]
     batches = [file for file in files if file.suffix.lower() == BATCH]
     random = None if shuffle is None else np.random.default_rng(shuffle)
-    if not files:
+    names: Iterable[str] = ()
+    if scene and (files or exposures):
+        raise RefusalError("--scene makes its own signal, so give no files and no --exposures")
+    if scene:
+        hello, blocks = simulation.play_scene(
+            Scene(seed, days, PARTS if "all" in scene else scene), partial(click.echo, err=True)
+        )
+    elif not files:
         array = SyntheticArray(channels, seed=seed)
         hello, blocks = simulation.play_synthetic(array, islice(_random_samples(seed), exposures))
-        names: Iterable[str] = (gas for gas, _ in _random_samples(seed))
+        names = (gas for gas, _ in _random_samples(seed))
     elif exposures:
         raise RefusalError("--exposures is for the synthetic array; files are played whole")
     elif batches == files:

@@ -9,7 +9,7 @@ from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
 from edge.mqtt.pending import PendingLabels
 from edge.mqtt.trust import trust_of
-from edge.terminal import describe, duration, echo_json, local_time, table
+from edge.terminal import describe, describe_air, duration, echo_json, local_time, table
 
 HEADER = (
     "DEVICE",
@@ -73,7 +73,8 @@ def _row(device: Device, age: float | None) -> tuple[object, ...]:
     first, verdict = (device.id, device.condition, _ago(age)), trust_of(device).verdict
     if (status := device.status) is None:
         return *first, *["-"] * (len(HEADER) - len(first) - 2), verdict, ""
-    notes, latest = "; ".join(device.concerns), status.latest
+    gas = [f"air: {describe_air(status.air)}"] if status.air and status.air.state == "gas" else []
+    notes, latest = "; ".join([*gas, *device.concerns]), status.latest
     return (
         *first,
         describe(latest) if latest else "-",
@@ -97,6 +98,7 @@ def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
             "as of": local_time(status.time)
             + ("" if status.clock_synchronised else " (its clock is not synchronised)"),
             "version": status.version,
+            "air": status.air and describe_air(status.air),
             "latest": latest
             and f"#{latest.exposure_id} {describe(latest)}, {local_time(latest.time)}",
             "next sample": status.announced_sample_id,

@@ -10,10 +10,25 @@ import msgspec
 from edge.cli.client_options import EXIT_STATUSES, ClientConfig, client_command, json_option
 from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device, Update
-from edge.protocol.messages import Classification, LabelEvent, LabelRequest, Provisional, Status
-from edge.terminal import describe, duration, echo_json, local_time, plain
+from edge.protocol.messages import (
+    Air,
+    Classification,
+    LabelEvent,
+    LabelRequest,
+    Provisional,
+    Status,
+)
+from edge.terminal import describe, describe_air, duration, echo_json, local_time, plain
 
-LEAVES = ("availability", "status", "classification", "provisional", "label", "label_request/+")
+LEAVES = (
+    "availability",
+    "status",
+    "classification",
+    "provisional",
+    "air",
+    "label",
+    "label_request/+",
+)
 COLOURS = {"label_request": "yellow", "label": "green", "availability": "cyan", "status": "red"}
 BACKLOG = 100_000  # above the most retained messages that a client keeps
 
@@ -24,7 +39,7 @@ BACKLOG = 100_000  # above the most retained messages that a client keeps
 @click.option("--count", type=click.IntRange(min=1), metavar="N", help="End after N results.")
 @json_option
 def command(config: ClientConfig, device: str | None, count: int | None, as_json: bool) -> None:
-    """Follow results, early guesses, label requests, labels and faults, until Ctrl-C.
+    """Follow the air, results, early guesses, label requests, labels and faults, until Ctrl-C.
 
     With --json each line is the MQTT message, with `device` and `kind` added.
 
@@ -46,6 +61,7 @@ def command(config: ClientConfig, device: str | None, count: int | None, as_json
 def _follow(client: Client, updates: queue.Queue[Update], count: int | None, as_json: bool) -> None:
     connected = True
     concerns: dict[str, list[str]] = {}
+    gases: dict[str, tuple[int | None, str | None]] = {}
     silent: set[str] = set()
     reviewed_at = 0.0
     while count != 0:
@@ -61,7 +77,7 @@ def _follow(client: Client, updates: queue.Queue[Update], count: int | None, as_
             continue
         if update.message is not None and as_json:
             echo_json({"device": update.device, "kind": update.kind, **_fields(update.message)})
-        elif text := _text(update, concerns):
+        elif text := _air_text(update, gases) or _text(update, concerns):
             time = getattr(update.message, "time", None) or datetime.now()
             line = plain(f"{local_time(time)}  {update.device}  {text}")
             click.secho(line, fg=COLOURS.get(update.kind), dim=update.kind == "provisional" or None)
@@ -90,13 +106,24 @@ def _fields(message: msgspec.Struct | str) -> dict[str, object]:
     return msgspec.structs.asdict(message)
 
 
+def _air_text(update: Update, gases: dict[str, tuple[int | None, str | None]]) -> str | None:
+    """Say when a gas comes, is named or goes. `gases` holds each device's last exposure and gas."""
+    if not isinstance(air := update.message, Air):
+        return None
+    before, now = gases.pop(update.device, (None, None)), (air.exposure_id, air.gas)
+    if air.state == "gas":
+        gases[update.device] = now
+    return f"air: {describe_air(air)}" if now != before else None
+
+
 def _text(update: Update, concerns: dict[str, list[str]]) -> str | None:
     """What to say of an update. `concerns` holds those last said of each device."""
     match message := update.message:
         case Classification():
             faults = [f"{name} {fault}" for name, fault in message.sensor_faults.items()]
             notes = ", ".join(message.flags + faults)
-            text = describe(message) + (f"  [{notes}]" if notes else "")
+            lasted = f" for {duration(message.duration_s or 0)}" * ("episode" in message.flags)
+            text = describe(message) + lasted + (f"  [{notes}]" if notes else "")
         case Provisional():
             text = f"provisional: {message.best_guess} {message.confidence:.0%}"
         case LabelRequest():

@@ -6,11 +6,12 @@ what there is to send, and never waits for the port or the network.
 
 import logging
 import time
+from collections.abc import Sequence
 from functools import partial
 
 import msgspec
 
-from calibration.signals.exposure import Exposure, Onset, Rise
+from calibration.signals.exposure import Exposure, Onset, Rise, Update
 from calibration.signals.segmenter import Event
 from edge import clock
 from edge.config import Config
@@ -24,6 +25,7 @@ from edge.daemon.problems import ProblemLog, learning_problems
 from edge.daemon.status import live_of, status_of
 from edge.daemon.systemd import notify
 from edge.daemon.uplink import Uplink
+from edge.device.air_watch import AirWatch
 from edge.device.durable_model import DurableModel
 from edge.device.handlers import Handlers
 from edge.device.pipeline import Pipeline
@@ -50,7 +52,7 @@ class Daemon:
         self._model = DurableModel(store, config.learner)
         self._pipeline = Pipeline(self._model)
         self._acquisition = Acquisition(config, self._inbox, self._sense)
-        self._acquisition.sensing.polarity = self._model.taught.polarity
+        self._air = AirWatch(self._pipeline, self._acquisition.sensing)
         self._board = BoardMemory(self._model, config.port)
         self._acquisition.known = self._board.known()
         self._handlers = Handlers(self._pipeline, self._acquisition.sensing)
@@ -107,6 +109,7 @@ class Daemon:
             raise RuntimeError("the source's thread has died")
         self._acquisition.check(now)
         self._acquisition.known = self._board.known()
+        self._air.refresh()
         self._store.maintain(now)
         self._handlers.trends.tick()
         self._publish_live()
@@ -122,6 +125,8 @@ class Daemon:
             if not (self._inbox.run_next(timeout=0.02 * waiting) or waiting):
                 break
             self._uplink.flush()
+        self._air.refresh()
+        self._air.save()
         self._publish_status()
         self._handlers.trends.save()
         self._model.commit(save_cache=True)  # so that the next start has nothing to catch up on
@@ -143,7 +148,10 @@ class Daemon:
                 return
             case Onset():
                 self._pipeline.onset()
+            case Update():
+                self._notice(event.present)
             case Rise():
+                self._notice([event.so_far])
                 if early := self._pipeline.provisional(event):
                     self._uplink.send("provisional", early)
             case Exposure():
@@ -154,12 +162,21 @@ class Daemon:
         self._latest = self._pipeline.process(exposure, age)
         self._uplink.flush()
         self._handlers.trends.add_result(self._latest, exposure)
+        self._notice([])
         self._status_changed()
+
+    def _notice(self, present: Sequence[Exposure]) -> None:
+        self._pipeline.notice(present)
+        self._air.update()
+        self._publish_air()
+
+    def _publish_air(self) -> None:
+        self._uplink.retain(self._topic("air"), msgspec.json.encode(self._air.air))
 
     def _answer(self, name: str, payload: bytes) -> None:
         response = self._handlers.handle(name, payload)
         if response.status == "ok":  # whoever hears `ok` finds the retained topics up to date
-            self._acquisition.sensing.polarity = self._model.taught.polarity
+            self._air.refresh()
             self._uplink.flush()
             self._publish_status()
         self._uplink.send(f"response/{name}", response)
@@ -174,10 +191,12 @@ class Daemon:
         stamp = self._status.time if self._status else clock.now()
         status = status_of(self._pipeline, self._acquisition, self._latest, problems, stamp)
         status.recent = self._handlers.trends.recent()
+        status.air = self._air.air
         if status == self._status and not self._uplink.forgot_retained:
             return
         status.time, self._status = clock.now(), status
         self._uplink.retain(self._topic("status"), msgspec.json.encode(status))
+        self._publish_air()
         if self._config.home_assistant:  # second, or its gas could outlive the list of gases
             self._uplink.retain(*home_assistant.discovery(self._config.id, status))
         self._uplink.retain(self._topic("availability"), b"online")

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from copy import deepcopy
 
-from calibration.signals.exposure import Exposure
+from calibration.signals.exposure import EPISODE, Exposure
 from calibration.signals.whole_sample import WHOLE_SAMPLE
 from edge.store.records import Conditions, ConditionSummary
 
@@ -22,7 +22,8 @@ def conditions_of(exposure: Exposure) -> Conditions:
     if exposure.row is not None:  # a row of features says nothing of its rig
         return Conditions()
     is_whole = WHOLE_SAMPLE in exposure.flags
-    readings = {name: getattr(exposure, name) for name in RANGES}
+    timed = EPISODE not in exposure.flags  # an episode may last any time
+    readings = {name: getattr(exposure, name) for name in RANGES if timed or "seconds" not in name}
     return Conditions(
         {name: float(value) for name, value in readings.items() if value is not None},
         [channel for channel, fault in exposure.faults.items() if fault == "saturated"],

@@ -86,10 +86,13 @@ class DurableModel:
         missing: NDArray[np.bool_] | None,
         conditions: Conditions,
         age: float | None,
+        ask: bool = True,
     ) -> Result:
         """Classify the exposure that `message` is about, and keep it so that it can be labelled."""
         recognizer, number = self.existing(), message.exposure_id
-        announced = message.known_gas is not None
+        announced = message.known_gas is not None or not ask
+        # A cache catches up only with ids that came after it, and this one was reserved earlier.
+        self._edited |= number < self.store.next_exposure_id
         result = recognizer.observe(
             features, age, exposure_id=number, missing=missing, ask=not announced
         )

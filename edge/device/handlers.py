@@ -102,6 +102,7 @@ class Handlers:
             raise RefusalError("learning is frozen; send unfreeze first")
         match command:
             case commands.Label():
+                self._pipeline.prepare_label(command.exposure_id)
                 model.label(command)
                 self._standards.rescore(command.exposure_id, command.gas)
             case commands.Withdraw():

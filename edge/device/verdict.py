@@ -82,6 +82,10 @@ def label_request(
     )
 
 
+def intensity_of(exposure: Exposure) -> float | None:
+    return None if exposure.intensity is None else significant(exposure.intensity, 3)
+
+
 def significant(value: float, digits: int = 6) -> float:
     return float(f"{value:.{digits}g}")
 

@@ -236,7 +236,7 @@ class Client:
         with suppress(ForbiddenError):  # an ACL made without Home Assistant in mind
             self._send(config_topic(device), b"", _Pending(), retain=True)
         held = self.devices().get(device, Device(device)).payloads
-        leaves = dict.fromkeys([*held, "status", "availability", "heartbeat", "owner"])
+        leaves = dict.fromkeys([*held, "status", "air", "availability", "heartbeat", "owner"])
         if keep_ids and "owner" in held:
             self.release(device)
             del leaves["owner"]

@@ -13,6 +13,7 @@ import msgspec
 
 from edge.protocol import topics
 from edge.protocol.messages import (
+    Air,
     Classification,
     LabelEvent,
     LabelRequest,
@@ -33,6 +34,7 @@ MESSAGES: dict[str, type[msgspec.Struct]] = {
     "status": Status,
     "classification": Classification,
     "provisional": Provisional,
+    "air": Air,
     "label_request": LabelRequest,
     "label": LabelEvent,
     "live": Live,

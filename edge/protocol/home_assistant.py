@@ -68,6 +68,10 @@ def _of_latest(expression: str, condition: str = "latest") -> str:
     return f"{{% set latest = value_json.latest %}}{{{{ {expression} if {condition} else none }}}}"
 
 
+def _of_air(expression: str) -> str:
+    return f"{{% set air = value_json.air %}}{{{{ ({expression}) if air else none }}}}"
+
+
 def _sensors(status: Status) -> dict[str, dict[str, object]]:
     return {
         "gas": {
@@ -76,6 +80,26 @@ def _sensors(status: Status) -> dict[str, dict[str, object]]:
             # The latest gas may have been renamed or forgotten since.
             "value_template": _of_latest("latest.gas", "latest and latest.gas in value_json.gases"),
             **({"device_class": "enum", "options": status.gases} if status.gases else {}),
+        },
+        "gas_present": {
+            "platform": "binary_sensor",
+            "name": "Gas present",
+            "icon": "mdi:weather-windy",
+            "value_template": _of_air("'ON' if air.state == 'gas' else 'OFF'"),
+        },
+        "air": {
+            "name": "In the air now",
+            "icon": "mdi:scent",
+            "value_template": _of_air(
+                "air.gas or ('clean' if air.state == 'clean' else 'unnamed')"
+            ),
+        },
+        "intensity": {
+            "name": "Intensity",
+            "icon": "mdi:signal",
+            "unit_of_measurement": "%",
+            "state_class": "measurement",
+            "value_template": _of_air("(100 * (air.intensity or 0)) | round(0)"),
         },
         "outcome": {
             "name": "Outcome",

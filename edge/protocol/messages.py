@@ -33,6 +33,21 @@ class Classification(Struct, kw_only=True):
     known_gas: str | None = None
     label_requested: bool = False
     model_revision: int = 0
+    started: datetime | None = None  # when the gas came
+    duration_s: float | None = None  # how long it stayed
+    intensity: float | None = None  # the largest response, as a share of that sensor's baseline
+
+
+class Air(Struct, kw_only=True):
+    """What is in the air now. Retained. With two gases, it describes the newer."""
+
+    schema: int = SCHEMA
+    state: Literal["clean", "gas"]
+    exposure_id: int | None = None  # that its classification will have
+    since: datetime | None = None
+    gas: str | None = None
+    confidence: float | None = None
+    intensity: float | None = None
 
 
 class Provisional(Struct, kw_only=True):
@@ -142,6 +157,7 @@ class Status(Struct, kw_only=True):
     problems: list[str]
     estimated_accuracy: float | None = None  # of recent best guesses, by the model's own record
     unanswered: int = 0  # label requests made since the last label
+    air: Air | None = None
     rollout: str | None = None  # the digest of the rolled-out model that this one grew from
     recent: Recent | None = None
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,13 @@ from calibration.signals.exposure import Exposure
 from calibration.signals.settings import SignalSettings
 from calibration.signals.whole_sample import WholeSample
 from edge.device import verdict
-from edge.device.sensing import Event, segment, segmenter_for
+from edge.device.sensing import NO_MODEL, Event, Expectations, segment, segmenter_for
 from firmware_bridge.reader import Recording, open_recording
 from firmware_bridge.samples import Block, Hello
 from firmware_bridge.settings import WireFormat
 
 NO_EXPOSURE = "no exposure found (it needs some seconds of steady clean air, then a response)"
+STREAM_WINDOWS = 5  # a recording longer than this many of a model's windows is a stream
 
 Labels = Sequence[tuple[float, str]]  # each label's start, in seconds; "" ends a label
 
@@ -28,7 +29,11 @@ class Measured(NamedTuple):
 
 
 def measure(
-    recording: Recording, signal: SignalSettings, whole: bool, labels: Labels = ()
+    recording: Recording,
+    signal: SignalSettings,
+    whole: bool,
+    labels: Labels = (),
+    expected: Expectations = NO_MODEL,
 ) -> Iterator[Measured]:
     """With `whole`, each run is one exposure, or each part of a run that has one of `labels`."""
     hello = recording.hello
@@ -42,13 +47,28 @@ def measure(
                 if exposure := sample.finish():
                     yield Measured(exposure, label)
         else:
-            for event in _events(hello, run, signal):
+            for event in _events(hello, run, signal, expected):
                 if isinstance(event, Exposure):
                     yield Measured(event, _label_at(event.onset_time, labels))
 
 
-def _events(hello: Hello, run: Iterator[Block], signal: SignalSettings) -> Iterator[Event]:
-    segmenter = segmenter_for(hello, signal)
+def measure_for(
+    model: Expectations, recording: Recording, signal: SignalSettings, labels: Labels = ()
+) -> Iterator[Measured]:
+    """Measure as the model's examples were, but follow a file much longer than them as a stream."""
+    windows = model.windows
+    whole = windows is not None
+    if windows and windows.has_background and not labels:
+        longest = STREAM_WINDOWS * windows.seconds * recording.hello.rate_hz
+        counts = accumulate(len(block) for run in recording.runs() for block in run)
+        whole = not any(count > longest for count in counts)
+    return measure(recording, signal, whole, labels, model)
+
+
+def _events(
+    hello: Hello, run: Iterator[Block], signal: SignalSettings, expected: Expectations = NO_MODEL
+) -> Iterator[Event]:
+    segmenter = segmenter_for(hello, signal, expected)
     for block in run:
         yield from segment(segmenter, block)
     yield from segmenter.finish()

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from edge.protocol.messages import Classification, LabelEvent, LabelRequest
+from edge.protocol.messages import Air, Classification, LabelEvent, LabelRequest
 
 FORMAT = 2
 
@@ -73,7 +73,7 @@ class Measurement(Struct, omit_defaults=True):
     conditions: Conditions = field(default_factory=Conditions)
     age: float | None = None  # the device's, in seconds
     guess: str | None = None  # the model's best guess
-    announced: bool = False  # it was a standard, so no label was to be requested
+    announced: bool = False  # no label was to be requested: a standard, or a known pattern
 
 
 class CalibrationRow(Struct):
@@ -228,6 +228,30 @@ class TrendsSection(Struct):
     serviced: int = 0
 
 
+class OngoingRecord(Struct):
+    """An exposure that is still running."""
+
+    since: datetime
+    exposure_id: int | None = None  # once it has been reserved
+    risen: bool = False  # its rise is over
+    observed: bool = False  # the Recognizer has been given it, and cannot be again
+
+
+class AirSection(Struct):
+    """Written by `Ongoing`."""
+
+    ongoing: dict[int, OngoingRecord] = {}  # by the segmenter's serial
+
+
+class AirMemory(Struct):
+    """`Segmenter.memory()`: the model of clean air, and any running episode."""
+
+    channels: tuple[str, ...]
+    arrays: dict[str, Array]
+    unix_time: float  # of the last samples
+    air: Air  # as it was last published
+
+
 class Ledger(Struct):
     """The small state that every transaction rewrites. Each section has one writer."""
 
@@ -237,5 +261,6 @@ class Ledger(Struct):
     modes: Modes = field(default_factory=Modes)
     standards: StandardsSection = field(default_factory=StandardsSection)
     age: AgeSection = field(default_factory=AgeSection)
+    air: AirSection = field(default_factory=AirSection)
     board: BoardSection = field(default_factory=BoardSection)
     trends: TrendsSection = field(default_factory=TrendsSection)

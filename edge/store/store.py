@@ -14,6 +14,7 @@ from edge.store.database import DamageError, Database, as_damage, connect, copy_
 from edge.store.outbox import Outbox
 from edge.store.records import (
     FORMAT,
+    AirMemory,
     Cache,
     CalibrationRow,
     Day,
@@ -46,6 +47,7 @@ class Store:
         self.days = Table(database, "days", Day)  # by the date's ordinal
         self.checkpoints = Table(database, "checkpoints", ModelCopy)
         self.outbox = Outbox(Table(database, "outbox", Outgoing))
+        self.air = Table(database, "air", AirMemory)
         # The rest are keyed by exposure id.
         self.labels = Table(database, "labels", LabelRecord)
         self.requests = Table(database, "requests", LabelRequest)  # those that are open
@@ -64,6 +66,7 @@ class Store:
             self.days,
             self.traces,
             self.checkpoints,
+            self.air,
             self.outbox.table,
         ]
 
@@ -88,9 +91,14 @@ class Store:
     def next_exposure_id(self) -> int:
         return self.ledger.progress.next_exposure_id
 
-    def add_result(self, result: Classification) -> None:
-        """Keep the result of the exposure `next_exposure_id`, and queue it for the broker."""
+    def reserve_id(self) -> int:
         self.ledger.progress.next_exposure_id += 1
+        return self.next_exposure_id - 1
+
+    def add_result(self, result: Classification) -> None:
+        """Keep the result of the next exposure or a reserved one, and queue it for the broker."""
+        if result.exposure_id == self.next_exposure_id:
+            self.reserve_id()
         self.ledger.progress.exposures += 1
         self.history.put(result.exposure_id, Past(result))
         self.outbox.add("classification", result)
@@ -171,6 +179,8 @@ class Store:
         ledger.progress.commits = old.progress.commits
         ledger.model.revision = max(old.model.revision, ledger.model.revision) + 1
         ledger.standards.announced = None
+        ledger.air.ongoing.clear()
+        self.air.delete()
         ledger.board = old.board
         self.skip_ids(old.progress.next_exposure_id)
 

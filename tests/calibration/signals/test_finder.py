@@ -108,35 +108,44 @@ def test_incomplete_recovery_ends_the_exposure(rig):
     assert [exposure.flags for exposure in exposures] == [(), ("unrecovered_baseline",)]
 
 
-def test_an_exposure_that_never_ends_is_reported_once_and_its_end_is_no_gas():
+def test_a_long_exposure_is_reported_once_and_its_end_is_no_gas():
     rig = Rig()
     first, second = rig.exposures(rig.signal((15, 0), (20_000, 1), (200, 0), *CYCLE)[0])
-    assert (first.flags, second.flags) == (("never_ended",), ())
+    assert (first.flags, second.flags) == (("episode",), ())
     assert first.polarity == second.polarity == (1,) * 8
 
 
-def test_a_start_in_gas_is_understood_when_the_polarity_is_known():
+@pytest.mark.parametrize("polarity", ["rising", "falling", "mixed"])
+def test_a_start_in_gas_is_understood_when_gases_have_been_taught(polarity):
+    rig = Rig(polarity=polarity)
+    values = rig.signal((90, 1), (100, 0), *CYCLE)[0][100:]
+    player = rig.segmenter()
+    player.segmenter.expect(rig.signatures())
+    assert [e.polarity for e in exposures_among(player.feed(values))] == [tuple(rig.sign)]
+
+
+def test_a_start_in_gas_is_understood_when_the_polarity_is_set():
     rig = Rig()
     values = rig.signal((90, 1), (100, 0), *CYCLE)[0][100:]
-    expectant = rig.segmenter()
-    expectant.segmenter.expect([1] * 8)
-    for found in exposures_among(expectant.feed(values)), rig.exposures(values, polarity="rising"):
-        assert [exposure.polarity for exposure in found] == [(1,) * 8]
+    assert [e.polarity for e in rig.exposures(values, polarity="rising")] == [(1,) * 8]
 
 
-def test_a_start_in_gas_rights_itself_when_it_is_not():
+def test_a_start_in_gas_rights_itself_with_nothing_known():
     rig = Rig()
     values = rig.signal((90, 1), *[(1200, 0), (30, 1)] * 3, (100, 0))[0][100:]
-    exposures = rig.exposures(values)
-    assert [e.polarity for e in exposures if "never_ended" not in e.flags] == [(1,) * 8] * 2
+    assert [(e.polarity, e.flags) for e in rig.exposures(values)] == [((1,) * 8, ())] * 3
 
 
-@pytest.mark.parametrize(("pause", "polarity"), [(1000, "auto"), (150, "either")])
-def test_a_gas_that_moves_the_array_the_other_way(pause, polarity):
+@pytest.mark.parametrize("pause", [90, 300, 1000])
+@pytest.mark.parametrize("strengths", [(1, -0.4, 1, -0.4), (-0.4, -0.2, 1, 0.3, -0.4)])
+@pytest.mark.parametrize("taught", [True, False])
+def test_a_gas_that_moves_the_array_the_other_way(pause, strengths, taught):
     rig = Rig()
-    values, _ = rig.signal((15, 0), *[(30, 1), (pause, 0), (30, -0.4), (pause, 0)] * 2)
-    exposures = rig.exposures(values, polarity=polarity)
-    assert [exposure.polarity[0] for exposure in exposures] == [1, -1, 1, -1]
+    player = rig.segmenter()
+    player.segmenter.expect(rig.signatures() if taught else None)
+    stretches = [stretch for strength in strengths for stretch in ((30, strength), (pause, 0))]
+    exposures = exposures_among(player.feed(rig.signal((15, 0), *stretches)[0]))
+    assert [exposure.polarity[0] for exposure in exposures] == np.sign(strengths).tolist()
 
 
 def test_one_sensor_alone_can_show_a_gas():

@@ -57,15 +57,34 @@ def test_a_clipped_response_is_saturated(limit, noise):
     assert rig.exposures(values.clip(0, limit), marks)[0].faults == {2: "saturated"}
 
 
-def test_a_sensor_that_stops_responding_is_dead_until_serviced():
+@pytest.mark.parametrize("known_from", ["an exposure", "the model"])
+def test_a_sensor_that_stops_responding_is_dead_until_serviced(known_from):
     rig = Rig()
-    rig.size[2] = 0
     player = rig.segmenter()
+    if known_from == "the model":
+        player.segmenter.expect(rig.signatures())
+    else:
+        player.feed(*rig.signal((20, 0), *CYCLE, (5, 0)))
+    rig.size[2] = 0
     exposures = exposures_among(player.feed(*rig.signal((20, 0), *CYCLE * 5, (5, 0))))
     assert [exposure.faults for exposure in exposures] == [{}] * 4 + [{2: "dead"}]
     assert player.segmenter.faults == {2: "dead"}
     player.segmenter.reset()
     assert player.segmenter.faults == {}
+
+
+@pytest.mark.parametrize(("units", "noise"), [("volts", 0.003), ("counts", 0.0005)])
+@pytest.mark.parametrize("ignoring", [[2], [0, 1, 2, 3, 4, 5]])
+@pytest.mark.parametrize("marked", [True, False])
+def test_selective_sensors_are_healthy(units, noise, ignoring, marked):
+    rig = Rig(units=units, noise=noise)
+    player, exposures = rig.segmenter(), []
+    for cycles in (2, 10):
+        values, marks = rig.signal((20, 0), *CYCLE * cycles, (5, 0))
+        exposures += exposures_among(player.feed(values, marks if marked else None))
+        rig.size = rig.size * np.resize([0.3, 1.5], 8)  # another gas
+        rig.size[ignoring] = 0
+    assert [exposure.faults for exposure in exposures] == [{}] * 12
 
 
 @pytest.mark.parametrize("fault", ["grounded", "frozen", "pinned", "crackling"])

@@ -254,3 +254,38 @@ def test_any_readings_give_finite_features(values, rate, data):
     for exposure in exposures_among(events) + [e.so_far for e in events if isinstance(e, Rise)]:
         assert np.isfinite(exposure.transients.ravel()).all()
         assert np.isfinite(exposure.trace).all()
+
+
+def frozen(values, time):
+    values[70:90] = values[70]
+    return values, time
+
+
+def reset(values, time):
+    """The clock starts again, and the sensors come back cold."""
+    values[80:] *= 1 + 0.5 * np.exp(-(time[80:, None] - time[80]) / 8)
+    return values, np.where(time < time[80], time, time - time[80])
+
+
+def silent_over_the_onset(values, time):
+    return np.delete(values, np.s_[36:50], axis=0), np.delete(time, np.s_[36:50])
+
+
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("trouble", [frozen, reset, silent_over_the_onset])
+def test_a_board_that_stalls_or_resets_gives_only_faults_until_the_next_exposure(trouble, marked):
+    values, marks = Rig().signal((20, 0), *CYCLE, (100, 0), *CYCLE, (1, 0))
+    both, time = trouble(np.column_stack([values, marks]), np.arange(len(values)) / 2)
+    marks = np.rint(both[:, -1]).astype(np.uint8) if trouble is not reset else marks
+    events = Segmenter(8, 2).feed(both[:, :-1], time, marks if marked else None)
+    *broken, after = exposures_among(events)
+    assert broken
+    assert all("gap" in exposure.flags for exposure in broken)
+    assert after.flags == ()
+
+
+def test_a_stall_on_a_board_with_no_clock_is_a_gap():
+    rig = Rig()
+    values, _ = rig.signal((20, 0), *CYCLE, (100, 0), *CYCLE)
+    first, second = rig.exposures(np.delete(values, np.s_[90:190], axis=0))
+    assert ("gap" in first.flags, second.flags) == (True, ())

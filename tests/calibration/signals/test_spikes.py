@@ -25,11 +25,13 @@ def mended(values, rate, block):
 @pytest.mark.parametrize("marked", [True, False])
 @pytest.mark.parametrize(("second", "factor"), [(29, 10), (45, 0.1), (50, 100), (75, 0)])
 @pytest.mark.parametrize("sensors", [slice(1), slice(None)])
-def test_one_wild_sample_leaves_the_exposure_as_it_was(rig, marked, second, factor, sensors):
+@pytest.mark.parametrize("count", [1, 2])
+def test_wild_samples_leave_the_exposure_as_it_was(rig, marked, second, factor, sensors, count):
     values, marks = rig.signal(*CYCLE)
     marks = marks if marked else None
     (clean,) = rig.exposures(values, marks)
-    values[round(second * rig.rate) - 1, sensors] *= factor
+    at = round(second * rig.rate)
+    values[at - count : at, sensors] *= factor
     (spiked,) = rig.exposures(values, marks)
     assert (spiked.flags, spiked.faults) == (clean.flags, clean.faults)
     assert table(spiked) == pytest.approx(table(clean), rel=0.25)
@@ -42,7 +44,11 @@ def test_only_the_spike_changes_in_any_chunking(block):
     values[-1] *= 2
     expected = values.copy()
     values[97, 3], expected[97, 3] = 999, max(values[96, 3], values[98, 3])
-    assert np.array_equal(mended(values, 2.0, block), expected)
+    values[55:58, 1], expected[55:58, 1] = 999, np.linspace(*values[[54, 58], 1], 5)[1:-1]
+    result = mended(values, 2.0, block)
+    assert result[55:58] == pytest.approx(expected[55:58], abs=1e-3)
+    result[55:58, 1] = expected[55:58, 1]
+    assert np.array_equal(result, expected)
 
 
 def test_on_a_slow_rig_one_sample_may_be_a_response():

@@ -7,6 +7,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from edge.protocol.commands import Label
 from edge.protocol.home_assistant import discovery
+from edge.protocol.messages import Air
 from tests import fleet
 
 TEMPLATE = "{{ states('lock.door') }}: #1"
@@ -68,7 +69,11 @@ def states(**changes):
 
 
 def test_the_templates_show_the_latest_result():
-    assert states(latest=fleet.result(7, ppm=120.0), open_requests=[3, 7]) == {
+    air = Air(state="gas", exposure_id=8, gas="smoke", confidence=0.9, intensity=0.42)
+    assert states(latest=fleet.result(7, ppm=120.0), open_requests=[3, 7], air=air) == {
+        "gas_present": "ON",
+        "air": "smoke",
+        "intensity": "42.0",
         "gas": "ethanol",
         "outcome": "identified",
         "exposure": "7",
@@ -88,6 +93,8 @@ def test_the_templates_show_the_latest_result():
             {"latest": fleet.result(outcome="unknown", gas=None)},
             {"gas": "None", "outcome": "unknown_gas", "confidence": "None"},
         ),
+        ({"air": Air(state="clean")}, {"gas_present": "OFF", "air": "clean", "intensity": "0"}),
+        ({"air": Air(state="gas", intensity=0.1)}, {"gas_present": "ON", "air": "unnamed"}),
         ({"gases": ["renamed"]}, {"gas": "None"}),
         ({"sensor_health": {"s1": "ok", "s2": "dead"}}, {"sensor_problem": "ON"}),
         ({"link": "silent"}, {"sensor_problem": "ON"}),

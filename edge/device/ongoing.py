@@ -1,0 +1,71 @@
+"""The exposures that are running now, with their ids.
+
+A sniff takes the next id when it ends. An episode, or an exposure that is labelled while it runs,
+reserves its id instead, so that the id stays its own if a second gas comes and goes first.
+"""
+
+from datetime import datetime, timedelta
+
+from calibration.signals.exposure import EPISODE, Exposure
+from calibration.signals.whole_sample import WHOLE_SAMPLE
+from edge import clock
+from edge.store.records import OngoingRecord
+from edge.store.store import Store
+
+NAMEABLE_SECONDS = 20  # before this, slow sensors lag too far behind for a pattern to be named
+CLOCK_JUMP = timedelta(seconds=60)  # the board's clock and the wall clock differ by less than this
+
+
+class Ongoing:
+    """Exposures are keyed by their serial, which the segmenter gives them."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._records = store.ledger.air.ongoing
+        self.so_far: dict[int, Exposure] = {}
+
+    def note(self, exposure: Exposure) -> bool:
+        """Keep the latest report of a running exposure. Returns whether it reserved an id."""
+        self.so_far[exposure.serial] = exposure
+        record = self.record_of(exposure)
+        self._records[exposure.serial] = record
+        return EPISODE in exposure.flags and self.reserve(record)
+
+    def record_of(self, exposure: Exposure) -> OngoingRecord:
+        started = started_at(exposure)
+        record = self._records.get(exposure.serial) or OngoingRecord(started)
+        if abs(started - record.since) > CLOCK_JUMP:
+            record.since = started
+        return record
+
+    def id_of(self, record: OngoingRecord) -> int:
+        return record.exposure_id or self._store.next_exposure_id
+
+    def reserve(self, record: OngoingRecord) -> bool:
+        if record.exposure_id:
+            return False
+        record.exposure_id = self._store.reserve_id()
+        return True
+
+    def oldest_first(self) -> list[tuple[OngoingRecord, Exposure]]:
+        return [(self._records[serial], each) for serial, each in sorted(self.so_far.items())]
+
+    def close(self, exposure: Exposure) -> OngoingRecord:
+        record = self.record_of(exposure)
+        self._records.pop(exposure.serial, None)
+        self.so_far.pop(exposure.serial, None)
+        return record
+
+    def keep_only(self, serials: tuple[int, ...]) -> None:
+        """The others were no gas after all, or were dropped by a command."""
+        for serial in self._records.keys() - serials:
+            del self._records[serial]
+            self.so_far.pop(serial, None)
+
+
+def is_nameable(record: OngoingRecord, so_far: Exposure) -> bool:
+    return record.risen or so_far.age_seconds >= NAMEABLE_SECONDS or WHOLE_SAMPLE in so_far.flags
+
+
+def started_at(exposure: Exposure) -> datetime:
+    return clock.now() - timedelta(seconds=exposure.age_seconds)

@@ -21,7 +21,7 @@ from firmware_bridge.parsing.names import (
     REASONS,
     STATISTICS,
     SUMMARIES,
-    is_fahrenheit,
+    celsius_scale,
     names_sensor,
     unsure_note,
     words,
@@ -136,8 +136,9 @@ class _Parser:
                 column.append(cells[at])
         numbers = np.array(values).reshape(len(lines), width + len(self.optional))
         extra = dict(zip(self.optional, numbers[:, width:].T.copy(), strict=True))
-        if "temperature" in extra and is_fahrenheit(names[self.optional["temperature"]], ""):
-            extra["temperature"] = (extra["temperature"] - 32) / 1.8
+        if (place := self.optional.get("temperature")) is not None:
+            zero, degree = celsius_scale(names[place], self._readers[place].unit)
+            extra["temperature"] = (extra["temperature"] - zero) / degree
         ppm = extra.get("ppm", np.full(len(lines), math.nan))
         zeros = int((ppm == 0).sum())
         return FeatureTable(

@@ -10,12 +10,12 @@ from firmware_bridge.samples import Phase
 
 KNOWN_UNIT = (
     r"[kKM]?(?:[ΩΩ]|(?i:ohms?))|[mµμu]?[VAs]|(?i:volts?|counts?|pp[mbt]|secs?|deg ?[CF])"
-    r"|[°º*]? ?[CF]|[℃℉K]|% ?(?i:RH)?|(?i:RH)%?|[hk]?Pa|mbar|m|dBm|lx|[mµμu]g/m[3³]"
+    r"|[°º*]? ?[CF]|[℃℉kKM]|% ?(?i:RH)?|(?i:RH)%?|[hk]?Pa|mbar|m|dBm|lx|[mµμu]g/m[3³]"
 )
 UNIT = re.compile(KNOWN_UNIT)
 # An unknown unit must stand apart from its number, or a hexadecimal 0b would be a quantity.
 WITH_UNIT = re.compile(rf"(.{{0,40}}\d|(?i:nan))(?:\s?({KNOWN_UNIT})|\s([^\W\d][^\s\d]{{0,7}}))")
-SCALED_UNIT = re.compile(r"([kKMmµμuh]?)([ΩΩVAs]|Pa|(?i:ohms?))")
+SCALED_UNIT = re.compile(r"([kKMmµμuh]?)([ΩΩVAs]|Pa|(?i:ohms?)|(?<=[kKM]))")
 PREFIXES = {"": 1.0, "h": 1e2, "k": 1e3, "K": 1e3, "M": 1e6, "m": 1e-3}  # any other is micro
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")  # 12 345,6
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}")  # 1,250 is 1250 or 1.25
@@ -24,6 +24,9 @@ DECIMAL_POINT = re.compile(
     r"\.(?:\d\d?(?!\d)|\d{4}|\d{3}[eE])|(?:\d{4}|(?<!\d)0)\.\d"
 )  # not as in 1.250
 AFFIXED = re.compile(r"(\D{0,32}?)(-?\d+(?:\.\d+)?)((?:[^\w\s]\D{0,7})?)")
+ANY_WORDS = " "  # in place of an affix: whatever a space parts from the number
+ENDS_IN_READING = re.compile(r"(?![-\d.,]+ +[^-\d]).+ \S+")  # not as in "498 rssi -60"
+HAS_REMARK = re.compile(r"\S+ +[^-+\w\s].*")
 MISSING = re.compile(r"|-+|\?|n/?a|nan|null|none|err(or)?|#[\w/]+[!?]?", re.IGNORECASE)
 UNIT_CELLS = 12  # as many as a port waits for, so that a file of its lines has the same unit
 PHASES = {phase.name: float(phase) for phase in Phase}
@@ -105,7 +108,7 @@ class NumberReader:
         around: tuple[str, str] = ("", ""),
     ) -> None:
         self.around = around  # text that is glued to each number
-        self.unit = usual_unit(cells)
+        self.unit = "" if (unit := usual_unit(cells)) in ("k", "M") else unit  # 4.7k is 4700
         self.mark = _mark_by_size(cells) or mark or decimal_mark(cells)
         self._strict = strict
 
@@ -134,7 +137,7 @@ def _scale(unit: str) -> tuple[float, str]:
     """A unit as a multiple of its base unit: kOhm is 1000 Ω."""
     if not (found := SCALED_UNIT.fullmatch(unit)):
         return 1.0, unit
-    base = found[2] if found[2] in ("V", "A", "s", "Pa") else "Ω"
+    base = found[2] if found[2] in ("", "V", "A", "s", "Pa") else "Ω"
     return PREFIXES.get(found[1], 1e-6), base
 
 
@@ -151,7 +154,14 @@ def affixes(cells: Sequence[str]) -> tuple[str, str]:
 
     Codes such as B1, F010 or an unchanging node101 are not numbers.
     """
-    found = AFFIXED.fullmatch(cells[0]) if cells and number(cells[0]) is None else None
+    if not cells or number(cells[0]) is not None:
+        return "", ""
+    same = _same_affixes(cells)
+    return same if any(same) else _words_beside(cells)
+
+
+def _same_affixes(cells: Sequence[str]) -> tuple[str, str]:
+    found = AFFIXED.fullmatch(cells[0])
     if not found or (found[1][-1:].isalpha() and not re.search(r"\.|^-?[1-9]\d\d", found[2])):
         return "", ""
     same = sum(
@@ -161,5 +171,17 @@ def affixes(cells: Sequence[str]) -> tuple[str, str]:
     return (found[1], found[3]) if is_reading and 10 * same >= 9 * len(cells) else ("", "")
 
 
+def _words_beside(cells: Sequence[str]) -> tuple[str, str]:
+    """A line's first or last reading may share its cell with any text: `lab/3 512`, `498 # 17`."""
+    for around, form in (((ANY_WORDS, ""), ENDS_IN_READING), (("", ANY_WORDS), HAS_REMARK)):
+        texts = [without(around, cell) for cell in cells if form.fullmatch(cell)]
+        readings = [text for text in texts if re.fullmatch(r"-?\d+(?:[.,]\d+)?", text)]
+        if 10 * len(readings) >= 9 * len(cells) and ("." in readings[0] or len({*readings}) > 2):
+            return around
+    return "", ""
+
+
 def without(around: tuple[str, str], cell: str) -> str:
+    if ANY_WORDS in around:
+        return cell.rpartition(" ")[2] if around[0] else cell.partition(" ")[0]
     return cell.removeprefix(around[0]).removesuffix(around[1])

@@ -5,6 +5,7 @@ over is a sensor, unless its values show it to be a counter, a clock, a flag or 
 never overrule a plain sensor's name, so that the files of one rig all get the same channels.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -29,6 +30,7 @@ from firmware_bridge.settings import Column, WireFormat
 
 MIN_STEPS = 4  # fewer cannot show that a column counts
 MIN_FLAG_ROWS = 12
+MONTH, YEAR = re.compile("[A-Z][a-z]{2}"), re.compile(r"20\d\d")
 TEXT, EMPTY = "text, not numbers", "empty"
 COUNTS = "a counter: it moves by even steps"
 VOLTS_AT_MOST, CLIMATE_AT_MOST = 5.5, 110  # °C, %RH and kPa all lie between these
@@ -79,6 +81,8 @@ def choose(
     named = {at: role(names[at], usual_unit(columns[at])) for at in free}
     if not positions(names, expected):
         named |= dict.fromkeys(lettered(names) & named.keys())
+    elif "NO" not in expected:  # then it is not one of this model's gases
+        named |= {at: "counter" for at in free if names[at] == "NO"}
     unknown = {at: numeric[at] for at in numeric if not (named[at] or names_sensor(names[at]))}
     moving = {at: values for at, values in unknown.items() if _moves_one_way(values)}
     counters = _counters(moving)
@@ -98,6 +102,8 @@ def choose(
             kind = "temperature"
         elif has_minutes and spaced(names[at]) in ("min", "sec", "second", "seconds"):
             kind = "date"
+        elif at > 2 and MONTH.fullmatch(columns[at - 3][0]) and is_time(columns[at - 1][0]):
+            kind = "date" if YEAR.fullmatch(columns[at][0]) else kind  # Jan 2 10:15:00 2027
         _assign(chosen, at, kind, wire)
     _prefer_a_running_clock(chosen, columns, wire)
     if not wire.sensors:

@@ -25,6 +25,8 @@ PLAIN_PAIR = re.compile(r"([A-Za-z]\w{0,63})[:=] ?(-?[\d.]+)")
 PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;&\t ] ?){PLAIN_PAIR.pattern})*")
 ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
 ESPHOME_STATE = re.compile(r": '(.+)'(?:: Sending state| >>) (.+?)(?: +with \d+ decimals.*)?$")
+TOPIC = re.compile(r"([\w./-]+) (?={)")  # as `mosquitto_sub -v` prints
+TELEPLOT = re.compile(r">([^\W\d][\w .-]{0,63}):(\d+):(-?[\d.]+)")
 FRAME = re.compile(r"^[<($*@!>]+ ?(?=[-+\w])|(?<=\d)(?:[>)]|\*[\dA-F]{2})$")
 # A sign and a value, or a list of them. The colons inside a time are not signs.
 VALUE = r'"[^"]*"|\d\d?:\d\d:\d\d\S*?(?=[\s,;|]|$)|[^\s,;|:=]++'
@@ -119,6 +121,11 @@ def _split(text: str) -> Line:
         return Line(" ", [text])
     if text.startswith(("{", "[")) and (line := _split_json(text)):
         return line
+    if (topic := TOPIC.match(text)) and (line := _split_json(text[topic.end() :])):
+        line.tag = topic[1]
+        return line
+    if plot := TELEPLOT.fullmatch(text):
+        return Line(NAMED, [plot[2], plot[3]], ("millis", plot[1]))
     if "=" in text and (point := influx_point(text)):
         series, fields = point
         return Line(NAMED, [*fields.values()], tuple(fields), series)

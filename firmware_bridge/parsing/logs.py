@@ -5,7 +5,8 @@ from time import gmtime, strftime
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]|(?:[A-Z][a-z]{2} +){1,2}\d\d? "
-TIME = rf"(?:{DATE})?\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?:Z|[-+]\d\d:?\d\d)?"
+TIME = rf"(?:{DATE})?\d\d?:\d\d:\d\d(?:[.,:]\d+)?(?:Z|[-+]\d\d:?\d\d| [AP]M)?"
+UNIX_TIME = r"[12]\d{9}(?:\.\d+|\d{3})?"
 AFTER_BARE_STAMP = r"- |[^\W\d][\w ]*[:=]|{|[-+\d.]+(?:[,;] ?[-+\d.]+)+$"  # or else it is a column
 # A time column whose cell goes on after a space, with the year or the zone.
 COLUMN = rf"[A-Z][a-z]{{2}} {TIME} 20\d\d|{TIME} (?:\+\d{{4}}|-0\d{{3}})[,;]"
@@ -13,6 +14,8 @@ STAMP = re.compile(
     rf"\[({TIME})(?:,\d{{3}})?\] *(?:<\w+> )?"  # with Zephyr's microseconds and level
     rf"|({TIME}) *-?>(?: |$)"
     rf"|({TIME}) \S+ [\w./-]+\[\d+\]: "  # syslog and journalctl
+    rf"|([A-Z][a-z]{{2}} {TIME}) 20\d\d:? (?={AFTER_BARE_STAMP})"  # C's ctime()
+    rf"|({UNIX_TIME}):? (?={AFTER_BARE_STAMP})"
     rf"|(?!{COLUMN})({TIME}):? (?={AFTER_BARE_STAMP})"
 )
 ESP_IDF = re.compile(r"[EWIDV] \((\d{1,10})\) (?=[^:]{1,32}: )")  # milliseconds since boot

@@ -164,6 +164,8 @@ def role(name: str, unit: str = "") -> str | None:
     if "index" in found and found & {"heat", "voc", "nox", "quality"}:
         return "derived"
     by_word = next((key for key, known in ROLE_WORDS.items() if found & set(known.split())), None)
+    if by_word == "temperature" and found & {"cpu", "mcu", "soc", "core"}:
+        return "rig"
     if by_word or _is_numbered(name) or found & set(GAS_WORDS.split()):
         return by_word
     bare = re.sub(r"\.?[ _]?[(\[].*|[ _](s|ms|us|no|nr|num|#|pp[mb])$|\.$", "", _folded(name))
@@ -212,8 +214,12 @@ def unsure_note(
     ]
 
 
-def is_fahrenheit(name: str, unit: str) -> bool:
-    return unit.endswith(("F", "℉")) or bool(words(name) & {"f", "tempf", "degf", "fahrenheit"})
+def celsius_scale(name: str, unit: str) -> tuple[float, float]:
+    """A temperature column's reading at 0 °C, and its degrees in one of Celsius."""
+    if unit.endswith(("F", "℉")) or words(name) & {"f", "tempf", "degf", "fahrenheit"}:
+        return 32.0, 1.8
+    is_kelvin = unit == "K" or "kelvin" in words(name) or spaced(name).endswith(" k")
+    return 273.15 if is_kelvin else 0.0, 1.0
 
 
 def is_prose(cells: Sequence[str]) -> bool:

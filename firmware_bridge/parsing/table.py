@@ -18,7 +18,7 @@ from firmware_bridge.parsing.clock import MAX_TICKS, Clock, steps_from
 from firmware_bridge.parsing.columns import choose, title
 from firmware_bridge.parsing.header import RowShape
 from firmware_bridge.parsing.lines import Line
-from firmware_bridge.parsing.names import is_fahrenheit, role
+from firmware_bridge.parsing.names import celsius_scale, role
 from firmware_bridge.samples import Block, Floats, Hello, Phase
 from firmware_bridge.settings import WireFormat
 
@@ -58,7 +58,7 @@ class Table:
             if role(names[at]) == "key" and len(set(cells[at])) == 1
         }
         at = roles.get("temperature")
-        self._is_fahrenheit = at is not None and is_fahrenheit(names[at], self._readers[at].unit)
+        self._scale = (0, 1) if at is None else celsius_scale(names[at], self._readers[at].unit)
         self._has_phase_words = "phase" in roles and number(cells[roles["phase"]][0]) is None
         self._mark = self._bulk_mark()
         self.refuses_restarts = False
@@ -201,9 +201,8 @@ class Table:
         if self.clock:
             time, restarts = self.clock.times(records[:, TICKS], time)
         roles = self.columns.roles
-        temperature = records[:, TEMPERATURE].copy() if "temperature" in roles else None
-        if temperature is not None and self._is_fahrenheit:
-            temperature = (temperature - 32) / 1.8
+        zero, degree = self._scale
+        temperature = (records[:, TEMPERATURE] - zero) / degree if "temperature" in roles else None
         block = Block(
             np.ascontiguousarray(records[:, SENSORS:]),
             time,

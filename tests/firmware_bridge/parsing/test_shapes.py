@@ -95,6 +95,37 @@ SHAPES = {
         UNNAMED,
         "time",
     ),
+    "twelve-hour stamp": ("", lambda n, c: f"{clock(n)} PM {','.join(c)}", UNNAMED, "time"),
+    "ctime": ("", lambda n, c: f"Sat Jan  2 {clock(n)} 2027: {','.join(c)}", UNNAMED, "time"),
+    "ctime between spaces": (
+        "",
+        lambda n, c: f"Sat Jan  2 {clock(n)} 2027 {' '.join(c)}",
+        UNNAMED,
+        "time",
+    ),
+    "unix time and a space": ("", lambda n, c: f"{18e8 + n / 2} {','.join(c)}", UNNAMED, "time"),
+    "count and a colon": ("", lambda n, c: f"{n}: {','.join(c)}", UNNAMED, ""),
+    "topic": ("", lambda n, c: f"lab/nose/1 {','.join(c)}", UNNAMED, ""),
+    "topic and json": (
+        "",
+        lambda n, c: "tele/nose/SENSOR " + json.dumps(dict(zip(NAMES, c, strict=True))),
+        NAMES,
+        "",
+    ),
+    "remark after the row": ("", lambda n, c: f"{','.join(c)} (rssi -{60 + n % 9})", UNNAMED, ""),
+    "teleplot": ("", lambda n, c: each(f">{{name}}:{500 * n}:{{v}}", c), NAMES, "time"),
+    "k for thousands": (
+        ",".join(NAMES),
+        lambda n, c: ",".join(f"{float(v) / 1e3:.5f}k" if n % 9 else v for v in c),
+        NAMES,
+        "",
+    ),
+    "kelvin, after the processor's temperature": (
+        f"{','.join(NAMES)},cpu_temp,Temp (K),RH",
+        lambda n, c: f"{','.join(c)},55,294.65,40",
+        NAMES,
+        "climate",
+    ),
     "logger's name": ("", lambda n, c: "INFO:root:" + ",".join(c), UNNAMED, ""),
     "changing tag": ("", lambda n, c: f"(core {n % 7}) [{500 * n}] {','.join(c)}", UNNAMED, ""),
     "pandas saved twice": (
@@ -562,6 +593,11 @@ def test_h_is_a_sensor_among_lettered_ones_unless_the_model_lacks_it(tmp_path):
             tmp_path, "A,B,C,D,E,F,G,H", lambda n, c: f"{c},{c}", None, [*channels]
         )
         assert found.hello.channels == tuple(expected)
+
+
+def test_a_model_that_was_made_without_the_column_no_still_fits(tmp_path):
+    found = recording_of(tmp_path, "NO,NO2,CO,O3", lambda n, c: c, channels=("NO2", "CO", "O3"))
+    assert found.hello.channels == ("NO2", "CO", "O3")
 
 
 def test_a_column_with_an_unknown_name_among_plain_sensors_is_noted(tmp_path):

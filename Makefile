@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := $(CURDIR)/.venv-lowest
 TESTS ?= -n auto
 
-.PHONY: demo dashboard test test-lowest lint bench
+.PHONY: demo dashboard test test-rabbitmq test-lowest lint bench
 
 demo: .venv/demo.installed
 	$(BIN)/enose demo
@@ -13,6 +13,9 @@ dashboard: .venv/demo.installed
 
 test: .venv/dev.installed
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto
+
+test-rabbitmq: .venv/dev.installed
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m rabbitmq tests/e2e/test_any_broker.py
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows.
 # Narrow them with TESTS, as in `make test-lowest TESTS=tests/edge`.

@@ -6,7 +6,7 @@ from hypothesis import settings
 from benchmarks.data import DATA
 from edge.bench.embedded_broker import embedded_broker
 from tests.device import Nose, board_for, calibrate, open_desk
-from tests.support import MOSQUITTO, Mosquitto, Process
+from tests.support import MOSQUITTO, ForkedProcess, Mosquitto, Process
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -67,11 +67,15 @@ def any_broker(request):
 
 @pytest.fixture
 def spawn(tmp_path_factory):
-    """Starts `enose` with the given arguments as a `Process`, and ends it after the test."""
+    """Starts `enose` with the given arguments, and ends it after the test.
+
+    The daemon is a `ForkedProcess`, unless it is given options for `Process`, such as `env`.
+    """
     folder, processes = tmp_path_factory.mktemp("logs"), []
 
     def start(*args, **options):
-        processes.append(Process(args, folder / f"{len(processes)}-{args[0]}.log", **options))
+        kind = ForkedProcess if args[0] == "run" and not options else Process
+        processes.append(kind(args, folder / f"{len(processes)}-{args[0]}.log", **options))
         return processes[-1]
 
     yield start

@@ -1,6 +1,7 @@
 """Real parts for tests: a Mosquitto process, `enose` processes and an independent subscriber."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import socket
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from paho.mqtt import client as paho
 
 from edge.bench.embedded_broker import free_port
+from edge.cli import main
 
 ENOSE = [sys.executable, "-m", "edge"]
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -51,6 +53,45 @@ class Process(subprocess.Popen):
     @property
     def output(self):
         return self.log.read_text()
+
+
+class ForkedProcess:
+    """As `Process`, but forked from one that has loaded Numba and the kernels already.
+
+    That saves two seconds at each start. It is still a process of its own, which can be killed.
+    """
+
+    def __init__(self, args, log):
+        self.log = log
+        log.touch()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["tests.preloaded"])
+        self._process = context.Process(
+            target=_run_enose, args=(list(map(str, args)), log, dict(os.environ))
+        )
+        self._process.start()
+        self.pid, self.kill = self._process.pid, self._process.kill
+        self.terminate = self._process.terminate
+
+    output = Process.output
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise TimeoutError(f"still running after {timeout} s")
+        return self.poll()
+
+
+def _run_enose(args, log, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    with log.open("wb") as out:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(out.fileno(), stream.fileno())
+    main(args, prog_name="enose")
 
 
 class Mosquitto:

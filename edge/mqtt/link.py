@@ -12,6 +12,7 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 MAX_INCOMING_BYTES = 1 << 20
+POLL_SECONDS = 0.1  # for a condition that another thread makes true, such as a stop
 MAX_FILTERS = 8  # in one SUBSCRIBE, which is the limit of AWS IoT
 SESSION_SECONDS = 30 * 86400
 PUBLISH_OVERHEAD = 10  # bytes of a PUBLISH beside its topic and payload, at most
@@ -109,7 +110,7 @@ class Link:
     def run_until(self, condition: Callable[[], object], timeout: float) -> bool:
         deadline = time.monotonic() + timeout
         while not condition() and (left := deadline - time.monotonic()) > 0:
-            if not self.step(min(left, 1.0)):
+            if not self.step(min(left, POLL_SECONDS)):
                 break
         return bool(condition())
 

@@ -22,8 +22,7 @@ def config_for(tmp_path, url, version="auto"):
 
 @pytest.fixture
 def rabbitmq(tmp_path):
-    if SERVER is None:
-        pytest.skip("RabbitMQ is not installed")
+    assert SERVER, "install rabbitmq-server, or name its script in RABBITMQ_SERVER"
     server = RabbitMQ(tmp_path)
     try:
         server.start()
@@ -34,7 +33,9 @@ def rabbitmq(tmp_path):
         server.stop()
 
 
-@pytest.fixture(params=["mosquitto-5", "mosquitto-3.1.1", "rabbitmq"])
+@pytest.fixture(
+    params=["mosquitto-5", "mosquitto-3.1.1", pytest.param("rabbitmq", marks=pytest.mark.rabbitmq)]
+)
 def server(request, tmp_path):
     """A broker that can be restarted, with the options that reach it in `config`."""
     name, _, version = request.param.partition("-")

@@ -1,5 +1,6 @@
 """`enose rollout`: send one model to many devices, or take it back."""
 
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,6 +22,7 @@ AT_ONCE = 8  # devices
 @click.option("--id", "devices", metavar="NAME", multiple=True, help="A device. May be repeated.")
 @click.option("--all", "everyone", is_flag=True, help="Every device on the broker.")
 @click.option("--undo", is_flag=True, help="Go back to the model before the last rollout.")
+@click.option("--digest", default="", metavar="HEX", help="With --undo, take back only this model.")
 @click.option(
     "--wait",
     type=click.FloatRange(min=0),
@@ -38,6 +40,7 @@ def command(
     devices: tuple[str, ...],
     everyone: bool,
     undo: bool,
+    digest: str,
     wait: float,
     by: str | None,
     as_json: bool,
@@ -56,6 +59,8 @@ def command(
     """
     if undo == (source is not None) or everyone == bool(devices):
         raise click.UsageError("give SOURCE or --undo, and --id or --all")
+    if digest and not (undo and re.fullmatch("[0-9a-f]{1,64}", digest)):
+        raise click.UsageError("--digest goes with --undo, and takes the start of a model's digest")
     data, by = b"", options.author(by)
     if source:
         from edge.setup.models import read_model
@@ -64,13 +69,15 @@ def command(
         click.echo(f"Sending model {digest_of(data)[:12]}, {len(data):,} bytes", err=True)
     names = list(dict.fromkeys(map(topics.checked_id, devices)))
     with Client(config.mqtt, leaves=rollout.LEAVES) as client, ThreadPoolExecutor(AT_ONCE) as pool:
+        names = names or sorted(client.found())
+        unwanted = rollout.model_to_undo(client, names, digest) if undo else None
 
         def one(device: str) -> rollout.Outcome:
             if undo:
-                return rollout.undo(client, device, by, wait)
+                return rollout.undo(client, device, unwanted, by, wait)
             return rollout.send(client, device, data, by, wait)
 
-        outcomes = list(pool.map(one, names or sorted(client.found())))
+        outcomes = list(pool.map(one, names))
     if as_json:
         echo_json(outcomes)
     else:

@@ -5,6 +5,7 @@ any moment has the old model or the new one, whole.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from edge.device import model_file
 from edge.device.labels import Author
@@ -48,7 +49,8 @@ class Rollout:
             return
         if digest_of(data) != digest:
             raise RefusalError("the device does not have the whole of this model; send it again")
-        self.install(data, by)
+        if not self._is_source_of(data):
+            self.install(data, by)
 
     def install(self, data: bytes, by: str | None) -> None:
         model, standards, copy = self._model, self._pipeline.standards, model_file.decode(data)
@@ -78,3 +80,9 @@ class Rollout:
         """The model before the rollout has not been verified with these."""
         if self.current:
             self.current.was_verified = False
+
+    def _is_source_of(self, data: bytes) -> bool:
+        """The device that a model came from would only lose its labels and its drift correction."""
+        with suppress(RefusalError):  # it has no model, or one too large to be this one
+            return model_file.encode(self._model.copy()) == data
+        return False

@@ -1,10 +1,12 @@
 """Sending a model to a device, or taking it back, and finding out which model the device has."""
 
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from edge.errors import RefusalError
 from edge.mqtt.client import Client, ClientError, CommandFailedError, ForbiddenError, NoDeviceError
 from edge.protocol import topics
 from edge.protocol.commands import (
@@ -16,6 +18,7 @@ from edge.protocol.commands import (
     Upload,
     digest_of,
 )
+from edge.terminal import plain
 
 LEAVES = ("availability", "status", "response/+")
 PART_SECONDS = 30.0
@@ -53,10 +56,30 @@ def send(client: Client, device: str, data: bytes, by: str | None, wait: float) 
     return _swap(client, device, Install(digest=digest, by=by), wait)
 
 
-def undo(client: Client, device: str, by: str | None, wait: float) -> Outcome:
+def model_to_undo(client: Client, devices: Sequence[str], prefix: str) -> str | None:
+    """The digest, beginning with `prefix`, of the one rolled-out model that these devices have.
+
+    A device that a rollout missed, or that an undo has reached already, may have the model of an
+    earlier rollout, which it must keep.
+    """
+    holders: dict[str, list[str]] = {}
+    for device in sorted(client.devices().keys() & set(devices)):
+        if (digest := _rollout_of(client, device)) and digest.startswith(prefix):
+            holders.setdefault(digest, []).append(device)
+    if len(holders) > 1:
+        listed = "; ".join(f"{each[:12]} on {', '.join(names)}" for each, names in holders.items())
+        raise RefusalError(
+            plain(f"the devices have different rolled-out models; pick one with --digest: {listed}")
+        )
+    return next(iter(holders), None)
+
+
+def undo(client: Client, device: str, digest: str | None, by: str | None, wait: float) -> Outcome:
     try:
-        if (digest := _rollout_of(client, device)) is None:
+        if (has := _rollout_of(client, device)) is None:
             return Outcome(device, "old", "it has no rolled-out model")
+        if digest is None or has != digest:
+            return Outcome(device, "old", f"it keeps another rolled-out model, {has[:12]}")
         if not client.device(device).online:
             return Outcome(device, "new", "offline, so nothing was sent")
     except NoDeviceError as error:
@@ -85,6 +108,8 @@ def _swap(client: Client, device: str, command: Install | Revert, wait: float) -
         refused = isinstance(error, CommandFailedError)
         detail = str(error) if refused else "it was interrupted during the swap"
         return Outcome(device, "new" if has_it else "old", detail)
+    if installing and _rollout_of(client, device) != command.digest:
+        return Outcome(device, "new", "it is the model's source, so nothing changed")
     if installing:
         return Outcome(device, "new", "installed; unverified until standards pass")
     return Outcome(device, "old", "restored")

@@ -12,8 +12,10 @@ from edge.mqtt import rollout
 from edge.mqtt.client import Client, ForbiddenError, NoBrokerError
 from edge.mqtt.settings import MqttSettings
 from edge.protocol import commands
+from edge.protocol.commands import digest_of
 from edge.setup.models import read_model
 from edge.store.folder import viewing
+from tests.device import calibrate
 from tests.support import wait_for
 
 ROOT = Path(__file__).parents[2]
@@ -68,14 +70,15 @@ def test_only_an_administrator_rolls_out(logins, make_nose, mosquitto, tmp_path)
     nose.start(
         "--mqtt", logins("nose").url, env=os.environ | {"CREDENTIALS_DIRECTORY": str(tmp_path)}
     )
-    model = read_model(nose.state)
+    calibrate(tmp_path / "source")
+    model = read_model(tmp_path / "source")
     for user, expected in [("reader", "old"), ("labeller", "old"), ("admin", "new")]:
         with Client(logins(user)) as client:
             outcome = rollout.send(client, "nose", model, user, wait=0)
         assert outcome.model == expected
         assert ("Not authorized" in outcome.detail) == (user != "admin")
     with Client(logins("labeller")) as client:
-        assert rollout.undo(client, "nose", None, wait=0).model == "new"
+        assert rollout.undo(client, "nose", digest_of(model), None, wait=0).model == "new"
 
 
 def test_the_example_acl_serves_home_assistant(logins, make_nose, mosquitto, tmp_path):

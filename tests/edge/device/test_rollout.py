@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from edge.device import model_file
 from edge.protocol.commands import MAX_MODEL_BYTES, PART_BYTES, digest_of
+from edge.setup.models import read_model
 from edge.store.records import Array
 from edge.store.store import Store
 from tests.device import Desk, open_desk
@@ -48,6 +49,16 @@ def test_a_rollout_survives_a_restart_and_is_undone(desk, model):
     assert (desk.scores(), desk.store.ledger.model.labels) == (scores, labels)
     assert desk.pipeline.standards.verified
     assert "does not have" in desk.ask("revert", digest=digest_of(model)).error
+
+
+def test_the_source_of_a_model_keeps_its_labels_and_stays_verified(desk):
+    desk.live(20)
+    desk.ok("label", exposure_id=20, gas="ethanol")
+    before = desk.scores(), desk.labels()
+    assert roll_out(desk, read_model(desk.store.path.parent)).status == "ok"
+    assert (desk.scores(), desk.labels()) == before
+    assert desk.pipeline.standards.verified
+    assert desk.model.checkpoints.names == []
 
 
 def test_new_sensors_since_the_rollout_leave_the_old_model_unverified(desk, model):

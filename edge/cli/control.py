@@ -85,6 +85,11 @@ def replace(config: options.ClientConfig, device: str | None) -> None:
         device = device or client.device().id
         if (holder := client.devices().get(device)) and holder.online:
             raise RefusalError(f"{device} is online; stop its daemon first")
+        if holder and client.heartbeat(device) and "owner" not in holder.payloads:
+            raise RefusalError(
+                f"{client.url} has no claim by {device}, as when a bridge brings its topics; "
+                "run this against the device's own broker"
+            )
         client.release(device)
     click.echo(f"{device}: released; the next device with this id takes it")
 

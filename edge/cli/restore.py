@@ -30,5 +30,6 @@ def command(file: Path, state_dir: str | None, config: Path | None, replace: boo
     click.echo(
         f"Restored {ledger.progress.exposures} exposures and {ledger.model.labels} labels; "
         f"ids go on from {ledger.progress.next_exposure_id}.\n"
-        "If this is another board, start it and run `enose control service`."
+        "If this board takes over the old one's id, run `enose control replace`.\n"
+        "If it has other sensors, start it and run `enose control service`."
     )

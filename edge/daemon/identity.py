@@ -35,7 +35,7 @@ class Identity:
         self._token: str | None = None
         # These are equal only on one machine between two boots, whatever was copied or cloned.
         stat = folder.stat()
-        self.port_hash = _hash_with_boot(port)
+        self.port_hash = _hash_with_boot(_full_name(port))
         self.folder_hash = _hash_with_boot(stat.st_dev, stat.st_ino)
 
     @property
@@ -85,6 +85,11 @@ class Identity:
             log.warning("cannot write %s: %s", self._path, error.strerror)
             return False
         return True
+
+
+def _full_name(port: str | None) -> str | None:
+    """A link is not followed: its target, such as /dev/ttyACM0, can pass to another board."""
+    return os.path.abspath(port) if port and "://" not in port else port  # noqa: PTH100
 
 
 def _hash_with_boot(*parts: object) -> str:

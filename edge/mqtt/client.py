@@ -210,7 +210,7 @@ class Client:
         if online:
             pending.response_topic = topics.topic(device, f"response/{name}")
             pending.kind = QUERIES.get(name, Response)
-        self._send(topics.topic(device, f"request/{name}"), payload, pending)
+        self._send(topic := topics.topic(device, f"request/{name}"), payload, pending)
         if not online:
             raise HeldError(
                 f"{device} is offline, so the label is not learned yet; {self._holding(device)}"
@@ -218,9 +218,12 @@ class Client:
         if pending.response is None and pending.abandoned:
             raise NoResponseError(f"{device} went offline before it answered")
         if pending.response is None:
+            # An MQTT 3.1.1 broker acknowledges a message that its ACL denies.
+            write = "" if self._connection.mqtt5 else f"write {topic} and "
             raise NoResponseError(
                 f"no response from {device} in {patience or self.timeout:g} s, though it may yet "
-                f"act; check its log, and that the ACL lets you read {pending.response_topic}"
+                f"act; check its log, and that the ACL lets you {write}read "
+                f"{pending.response_topic}"
             )
         if pending.response.status != "ok":
             raise CommandFailedError(device, pending.response)

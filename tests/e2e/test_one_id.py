@@ -1,6 +1,7 @@
 """Two devices with one id never cross a label or a result."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -135,6 +136,7 @@ def test_a_new_folder_for_the_same_array_goes_on_from_higher_ids(make_nose, requ
     nose.send("request/label", json.dumps({"exposure_id": 1, "gas": "acetone"}))
     shutil.rmtree(nose.state)
     nose.messages.clear()
+    nose.port = os.path.relpath(nose.port)  # the same port by another name
     nose.start()
     assert nose.sniff()["exposure_id"] == 1_000_001
     assert nose.status(exposures=1)["labels"] == 0

@@ -191,6 +191,12 @@ def test_each_failure_has_its_line_and_its_status(mosquitto, tmp_path):
     fails(run(url, "status"), 3, "Not authorized")
 
 
+def test_replace_refuses_a_device_that_is_behind_a_bridge(devices):
+    devices.add("far", online=False)
+    devices.say("far", "heartbeat", fleet.heartbeat())
+    fails(run(devices.url, "control", "replace", "--id", "far"), 1, "the device's own broker")
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_text_from_the_broker_cannot_steer_the_terminal(devices, spawn, options):
     result = fleet.result(gas=HOSTILE, sample_id=HOSTILE, flags=[HOSTILE])

@@ -134,3 +134,14 @@ def test_updates_reach_the_listener(any_broker):
             devices.say("a", "classification", fleet.result(2), retain=False)
             assert updates.get(timeout=30).message == "online"
             assert updates.get(timeout=30).message.exposure_id == 2
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_silence_points_to_the_acl_for_writing_where_a_denial_is_silent(mosquitto, version):
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("a")
+    with Client(MqttSettings(url=mosquitto.url, version=version)) as client:
+        client.timeout = 0.5
+        with pytest.raises(errors.NoResponseError) as silence:
+            client.ask("a", Pause())
+    assert ("write enose/a/request/pause" in str(silence.value)) == (version == "3.1.1")

@@ -110,7 +110,7 @@ def test_a_daemon_that_joins_after_the_header_reads_the_board_as_before(make_nos
         nose.launch()
         wait_for(partial(is_read, header))
         assert "the board has 4 channels at 10 Hz" in nose.daemon.output
-        assert "left out pressure: air pressure" in nose.daemon.output
+        wait_for(lambda: "left out pressure: air pressure" in nose.daemon.output)
         nose.status(link="connected")
         nose.daemon.kill()
         nose.daemon.wait()

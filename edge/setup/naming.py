@@ -21,8 +21,10 @@ _NUMBERING = re.compile(
     r"| - copy.*",
     re.IGNORECASE,
 )
-# A date, a time or a serial number before the gas. Not the locant of 2-propanol or 1_butanol.
-_LEADING = re.compile(r"^\d{2,}(?:[T ._-]\d+)*[ _-]+(?=[^\W\d])")
+# A date, a time or a serial number before the gas. Not the locant of 2-propanol.
+_LEADING = re.compile(
+    r"^(?:\d+[-.]\d+[-.]\d+|\d{2,})(?:[T ._-]\d{2,})*[ _-]+(?=(?:\d[,-])*[^\W\d])"
+)
 _SITTING = re.compile(r"(?:day|week|session|sitting|run|trial|rep)[\W_]*\d+", re.IGNORECASE)
 _UNIX_TIME = re.compile(r"(?<!\d)(1\d{9})(?:\d{3})?(?!\d)")
 _DATE = re.compile(

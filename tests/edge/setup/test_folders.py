@@ -79,6 +79,8 @@ def test_names_that_could_be_gases_lose_to_folders_and_the_option_is_named(tmp_p
     assert "--gas-from name" in " ".join(report["notes"])
     assert list(report_of(tmp_path, "--gas-from", "name")["gases"]) == ["high", "low"]
     assert naming.gases_by_name([Path("co2.csv"), Path("co_1.csv")]) == ["co2", "co"]
+    dated = [Path(f"2027-01-02_1015_{n}-propanol.csv") for n in (1, 2)]
+    assert naming.gases_by_name(dated) == ["1-propanol", "2-propanol"]
 
 
 def test_folders_inside_a_gases_folder_are_never_taken_for_gases_in_silence(tmp_path):

@@ -1,6 +1,6 @@
-"""The default learner on the lifetime protocol: python -m benchmarks.accuracy [SHUFFLES]"""
+"""The default learner on the lifetime protocol: python -m benchmarks.accuracy"""
 
-import sys
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +8,9 @@ from benchmarks.uci import uci_batches
 from calibration import Recognizer
 from calibration.evaluation import lifetime
 from calibration.evaluation.lifetime import Conditions
+
+FEW_SHUFFLES = range(4)  # for the harder conditions
+SEVENTY_LABELS = {"label_burst": 15, "labels_per_exposure": 55 / 13465}
 
 
 class Gauged:
@@ -32,7 +35,9 @@ def shuffled_figures(batches, shuffle):
         "Brier score": record.brier,
         "Brier score of the best constant": record.accuracy * (1 - record.accuracy),
         "AUROC of confidence": record.auroc,
-        "unknown, %": 100 * np.mean(~record.identified),
+        "right and sure, %": 100 * np.mean(record.correct & (record.confidence >= 0.9)),
+        "wrong gas named, %": 100 * np.mean(record.identified & ~record.correct),
+        "no gas named, %": 100 * np.mean(~record.identified),
         "median error of ppm, %": 100 * np.nanmedian(np.abs(subject.ppm / stream.rows.ppm - 1)),
     }
     for index in range(len(batches) - 1):
@@ -42,24 +47,29 @@ def shuffled_figures(batches, shuffle):
     return figures
 
 
-def main(shuffles=lifetime.SHUFFLES):
+def main():
     batches = uci_batches()
-    runs = [shuffled_figures(batches, shuffle) for shuffle in shuffles]
+    runs = [shuffled_figures(batches, shuffle) for shuffle in lifetime.SHUFFLES]
     print("| shuffled | mean | least | most |")
     for name in runs[0]:
         values = [figures[name] for figures in runs]
         print(f"| {name} | {np.mean(values):.4g} | {min(values):.4g} | {max(values):.4g} |")
 
-    def new():
-        return Recognizer.fit(batches[0].features, batches[0].gases)
+    def new(**options):
+        return Recognizer.fit(batches[0].features, batches[0].gases, **options)
+
+    def report(name, share, labels):
+        print(f"| {name} | {share:.2%} | {labels:.0f} |", flush=True)
 
     print("\n| condition | right, or recall | labels |")
-    for trial in lifetime.TRIALS:
-        share, labels = lifetime.measure(new, batches[1:], trial, shuffles)
-        print(f"| {trial} | {share:.2%} | {labels:.0f} |", flush=True)
-    streams = (lifetime.stream(batches[1:], Conditions(shuffle=n, ignored=1)) for n in shuffles)
-    print(f"| no answers | {np.mean([lifetime.run(new(), s).accuracy for s in streams]):.2%} | 0 |")
+    for trial in list(lifetime.TRIALS)[1:]:
+        shuffles = FEW_SHUFFLES[:2] if trial == "rare gas" else FEW_SHUFFLES
+        report(trial, *lifetime.measure(new, batches[1:], trial, shuffles))
+    scarce = partial(new, **SEVENTY_LABELS)
+    report("70 labels", *lifetime.measure(scarce, batches[1:], shuffles=FEW_SHUFFLES))
+    streams = (lifetime.stream(batches[1:], Conditions(shuffle=n, ignored=1)) for n in FEW_SHUFFLES)
+    report("no answers", np.mean([lifetime.run(new(), each).accuracy for each in streams]), 0)
 
 
 if __name__ == "__main__":
-    main(*(range(int(count)) for count in sys.argv[1:]))
+    main()

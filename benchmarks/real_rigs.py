@@ -17,7 +17,7 @@ from calibration.evaluation.crossval import cross_validate, splits
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
 from calibration.signals.exposure import Exposure, Rise
-from calibration.signals.feature_sets import TRANSIENTS, missing_mask
+from calibration.signals.feature_sets import DEFAULT, TRANSIENTS, FeatureSet, missing_mask
 from calibration.signals.segmenter import Segmenter, SignalSettings
 from calibration.sources.rows import Rows
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
@@ -80,9 +80,9 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
     return right, model.existing().labels
 
 
-def early_guess(model: Recognizer, rise: Rise) -> str | None:
-    decay = missing_mask(TRANSIENTS.layout([""] * len(rise.so_far.baseline)), (), decayed=False)
-    return model.classify(rise.so_far.transients.ravel(), missing=decay).best_guess
+def early_guess(model: Recognizer, rise: Rise, features: FeatureSet = DEFAULT) -> str | None:
+    decay = missing_mask(features.layout([""] * len(rise.so_far.baseline)), (), decayed=False)
+    return model.classify(features.extract(rise.so_far), missing=decay).best_guess
 
 
 def solvents(folder: Path) -> None:
@@ -128,7 +128,7 @@ def hops(folder: Path) -> None:
         features, baseline = (
             cross_validate(Rows(table, labels, np.full(len(labels), np.nan)), groups, fit_defaults)
             for table in (
-                np.array([e.transients.ravel() for _, e in usable]),
+                np.array([DEFAULT.extract(e) for _, e in usable]),
                 np.array([e.baseline for _, e in usable]),
             )
         )
@@ -148,7 +148,7 @@ def synthetic(marked: bool, count: int = 600) -> None:
         time = (number * len(values) + np.arange(len(values))) / array.rate_hz
         for event in segmenter.feed(values, time, phase if marked else None):
             if isinstance(event, Rise):
-                early += early_guess(model, event) == gas
+                early += early_guess(model, event, TRANSIENTS) == gas
             elif isinstance(event, Exposure):
                 final += model.classify(event.transients.ravel()).best_guess == gas
     marks = "with" if marked else "no"

@@ -17,17 +17,41 @@ def without(gas, rows):
     return rows.take(np.flatnonzero(rows.gases != gas))
 
 
-def meet(gas, history, batch):
-    """AUROC of novelty, and the shares of that gas and of the others that are called unknown."""
+def halves(gas, batch):
+    """The first without `gas`."""
     first, second = np.array_split(np.random.default_rng(0).permutation(len(batch)), 2)
-    source, *lived = (without(gas, rows) for rows in [*history, batch.take(first)])
-    recognizer = Recognizer.fit(source.features, source.gases)
-    if lived:
-        lifetime.run(recognizer, lifetime.stream(lived, lifetime.Conditions(shuffle=0)))
-    results = [recognizer.observe(x) for x in batch.features[second]]
-    new, unknown = batch.gases[second] == gas, np.array([each.gas is None for each in results])
+    return without(gas, batch.take(first)), batch.take(second)
+
+
+def fit(rows):
+    return Recognizer.fit(rows.features, rows.gases)
+
+
+def live(recognizer, rows):
+    lifetime.run(recognizer, lifetime.stream([rows], lifetime.Conditions(shuffle=0)))
+
+
+def meet(gas, recognizer, rows):
+    """AUROC of novelty, and the shares of that gas and of the others that are given no name."""
+    results = [recognizer.observe(x) for x in rows.features]
+    new, unknown = rows.gases == gas, np.array([each.gas is None for each in results])
     auroc = roc_auc_score(new, [each.novelty for each in results])
     return auroc, unknown[new].mean(), unknown[~new].mean()
+
+
+def after_calibration(gas, batches):
+    for first, second in (halves(gas, batch) for batch in batches if gas in batch.gases):
+        yield meet(gas, fit(first), second)
+
+
+def after_drift(gas, batches):
+    recognizer = fit(without(gas, batches[0]))
+    for batch in batches[1:]:
+        if gas in batch.gases:
+            (first, second), copy = halves(gas, batch), Recognizer.from_state(recognizer.state())
+            live(copy, first)
+            yield meet(gas, copy, second)
+        live(recognizer, without(gas, batch))
 
 
 def report(name, trials):
@@ -37,10 +61,10 @@ def report(name, trials):
 
 def main():
     batches = uci_batches()
-    cases = [(n, gas) for n, batch in enumerate(batches) for gas in np.unique(batch.gases)]
+    gases = np.unique(batches[0].gases)
     print("| first met | cases | AUROC | of that gas unknown | of the others unknown |")
-    report("just after calibration", [meet(gas, [], batches[n]) for n, gas in cases])
-    report("after drift", [meet(gas, batches[:n], batches[n]) for n, gas in cases if n])
+    for name, cases in ("just after calibration", after_calibration), ("after drift", after_drift):
+        report(name, [case for gas in gases for case in cases(gas, batches)])
 
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ from calibration.jit import kernel
 from calibration.learning.arrays import Floats, Ints
 
 MISFIT_COST = 0.85
-# Log odds of a right guess: a constant, and the weight of each piece of evidence.
-ODDS_BASE, ODDS_CERTAINTY, ODDS_SUPPORT, ODDS_GAP, ODDS_CONTESTED = 0.7, 2.0, 0.6, 0.3, 1.0
+# Log odds of a right guess: a constant, then the weight of each of `log_odds`' signs. Requests go
+# where the model is uncertain; confidence leans more on what labels have confirmed.
+FOR_ASKING = (0.7, 2.0, 0.6, -0.3, -1.0)
+FOR_CONFIDENCE = (2.4, 0.28, 0.65, -0.56, -1.2)
 
 
 @kernel
@@ -44,14 +46,17 @@ def support(scores: Floats, gases: Ints, leverage: float, gas: int) -> float:
     return float((scores[gas] - rival) / math.sqrt(leverage))
 
 
-def log_odds(certainty: float, label_support: float, gap: float, contested: bool) -> float:
+@kernel
+def log_odds(
+    weights: tuple[float, ...], certainty: float, backing: float, gap: float, contested: bool
+) -> float:
     """That the best guess is right. It is `contested` if its neighbours lead to another gas."""
     return (
-        ODDS_BASE
-        + ODDS_CERTAINTY * math.asinh(certainty)
-        + ODDS_SUPPORT * math.asinh(label_support)
-        - ODDS_GAP * math.log1p(gap)
-        - ODDS_CONTESTED * contested
+        weights[0]
+        + weights[1] * math.asinh(certainty)
+        + weights[2] * math.asinh(backing)
+        + weights[3] * math.log1p(gap)
+        + weights[4] * contested
     )
 
 

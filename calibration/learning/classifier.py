@@ -22,7 +22,14 @@ from calibration.learning.arrays import (
     newest_of_each_gas,
     part,
 )
-from calibration.learning.certainty import log_odds, support, weigh
+from calibration.learning.certainty import (
+    FOR_ASKING,
+    FOR_CONFIDENCE,
+    log_odds,
+    probability,
+    support,
+    weigh,
+)
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
 from calibration.learning.confidence import Confidence
@@ -36,6 +43,7 @@ from calibration.learning.scaling import Scaler
 
 RESCALE_GROWTH = 0.5  # the scale is taken again when the examples have grown by this share
 HEALTH_INTERVAL = 4096  # unlabelled exposures
+ESTABLISHED = 10  # examples of a gas, from which it is followed beyond what they cover
 FOLDS = 3
 HELD_OUT = 100  # examples that are enough to test on
 
@@ -84,12 +92,16 @@ class Classifier:
 
     def note(self, evidence: Evidence, confidence: float, asked: bool) -> None:
         """Count an exposure towards what is typical, and towards the estimate of accuracy."""
-        self.confidence.note(evidence.log_odds, confidence, asked)
-        if not evidence.unknown:
+        self.confidence.unanswered += asked
+        if not _is_foreign(evidence):
+            self.confidence.note(evidence.log_odds, confidence)
+        if evidence.examples >= ESTABLISHED and not evidence.unknown:
             self._novelty.add(evidence.strangeness)
 
     def notice(self, evidence: Evidence, asked: bool) -> None:
         """Let the learner have the exposure just judged, unlabelled."""
+        if _is_foreign(evidence):
+            return
         try:
             self._learner.notice(self._scaled, evidence, asked)
         except np.linalg.LinAlgError:
@@ -180,6 +192,7 @@ class Classifier:
         backing = certainty
         if seen.labelled_scores is not None:
             backing = support(seen.labelled_scores, self._known, seen.labelled_leverage, best)
+        signs = certainty, backing, seen.gap, seen.linked_gas not in (best, None)
         strange = strangeness(seen, misfit)
         novelty = self._novelty.of(strange)
         return Evidence(
@@ -190,7 +203,8 @@ class Classifier:
             self._scores.tolist(),
             best,
             certainty,
-            log_odds(certainty, backing, seen.gap, seen.linked_gas not in (best, None)),
+            probability(-log_odds(FOR_ASKING, *signs)),
+            log_odds(FOR_CONFIDENCE, *signs),
             strange,
             novelty,
             novelty > UNKNOWN_ABOVE,
@@ -200,13 +214,15 @@ class Classifier:
     def _hold_out(self) -> None:
         """Start novelty and confidence from examples that a trial model was not shown."""
         features, inputs, gases, source = self._scaled
-        folds = newer_of_same_gas(gases) % FOLDS
-        folds[np.bincount(gases)[gases] == 1] = -1  # a gas's only example is always shown
+        # Each fold is a run of a gas's examples, since those next in time are too much alike.
+        counts = np.bincount(gases)[gases]
+        folds = newer_of_same_gas(gases) * FOLDS // counts
+        folds[counts == 1] = -1  # a gas's only example is always shown
         trial, tested, right = self._new_learner(), list[Evidence](), []
         for fold in range(FOLDS):
             shown = folds != fold
             if len(tested) >= HELD_OUT or shown.all():
-                break
+                continue
             trial.rebuild(
                 Examples(features[shown], inputs[shown], gases[shown], int(shown[:source].sum()))
             )
@@ -237,3 +253,8 @@ class Classifier:
         self._gauge = None
         self._gaps.reset()
         self.concentration.reset(gas)
+
+
+def _is_foreign(evidence: Evidence) -> bool:
+    """With few examples, an unknown exposure is likelier to be another gas than to be drift."""
+    return evidence.unknown and evidence.examples < ESTABLISHED

@@ -17,10 +17,10 @@ from calibration.learning.examples import ExampleSet
 
 EXAMPLES = 40  # at most, from the calibration set and again from the latest labels
 # Prior variances of log ppm.
-OFFSET, LEVEL, TREND, LOCAL = 10.0, 3.0, 0.03, 0.3
-SOURCE_NOISE, LABEL_NOISE = 0.06, 0.003
-REACH = 0.6  # of the local correction: root mean square difference of patterns
-LEAST_SCATTER = 0.003  # variance of an input about its line
+OFFSET, LEVEL, TREND, LOCAL = 10.0, 2.0, 0.008, 0.45
+SOURCE_NOISE, LABEL_NOISE = 0.15, 0.0013
+REACH = 0.9  # of the local correction: root mean square difference of patterns
+LEAST_SCATTER = 0.2  # variance of an input about its line
 EXTRAPOLATION = 1.0  # log ppm beyond the range taught
 ALIKE = 0.25  # root mean square difference of inputs, within which one concentration serves
 

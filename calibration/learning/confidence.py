@@ -1,10 +1,11 @@
 """The chance that a guess is right, corrected by the device's own record.
 
-A fixed curve gives each guess its log odds, but no curve fits every array. So a slope and an offset
-are fitted to this device's checks: examples held out of a trial model, and every label since,
-against what the model thought just before it. Labels come mostly for doubtful exposures, which
-does not bias a fit that is conditional on the odds. The errors that are expected to have passed
-since the last few labels lower the odds further.
+A fixed curve gives each guess its log odds, but no curve fits every array. Three things move them:
+
+- an offset, fitted to this device's checks: examples held out of a trial model, and every label
+  since, against what the model thought just before it;
+- the guesses that labels have lately overruled;
+- the errors, beyond the usual rate, that are likely to have passed since the last few labels.
 """
 
 import math
@@ -14,41 +15,50 @@ import numpy as np
 
 from calibration.learning.arrays import State
 from calibration.learning.certainty import probability
+from calibration.learning.interfaces import Evidence
 
 SURE_ENOUGH = 0.6  # the confidence under which no gas is named
-HELD_OUT = -1
-CHECKS = 200  # kept
-CHECK_DECAY = 0.97  # of a check's weight, for each later label
-PRIOR_PRECISION = np.array([4.0, 0.5])  # of the slope about 1, and of the offset about 0
-MEMORY = 200  # exposures, for the estimate of accuracy and for the unchecked errors
-UNCHECKED_COST = 1.0  # log odds, against log(1 + unchecked errors)
+MEMORY = 200  # checks that are kept, and exposures that the running counts remember
+PRIOR_PRECISION = 0.3  # of the offset about 0
+UNCHECKED_COST = 0.65  # log odds, times log(1 + unchecked errors)
+OVERRULED_COST, MANY_OVERRULED = 0.9, 3.5  # log odds, times log(1 + (overruled / many)²)
+SHARP_COST = 1.8  # times both, for a model with sharp units
+HELD_OUT = -1  # in place of a check's exposure id
 
 
 class Confidence:
     def __init__(self) -> None:
-        self.accuracy: float | None = None
+        self.accuracy: float | None = None  # the running mean of the confidence
         self.unanswered = 0  # label requests since the last label
-        self._checks = np.empty((0, 3))  # log odds, whether right, exposure id or HELD_OUT
-        self._slope, self._offset, self._unchecked = 1.0, 0.0, 0.0
+        # Columns: log odds, whether right, exposure id, and the count of exposures at the time.
+        self._checks = np.empty((0, 4))
+        self._now = self._usual_risk = self._unchecked = 0.0
+        self._fit()
 
-    def of(self, log_odds: float) -> float:
-        penalty = UNCHECKED_COST * math.log1p(self._unchecked)
-        return probability(self._slope * log_odds + self._offset - penalty)
+    def of(self, evidence: Evidence, gases: int) -> float:
+        """Never under the chance of a guess at random among so many `gases`."""
+        overruled = self._overruled * math.exp((self._overruled_at - self._now) / MEMORY)
+        cost = UNCHECKED_COST * math.log1p(self._unchecked)
+        cost += OVERRULED_COST * math.log1p((overruled / MANY_OVERRULED) ** 2)
+        if evidence.assessment.sharp:
+            cost *= SHARP_COST
+        return max(probability(evidence.log_odds + self._offset - cost), 1 / gases)
 
     def start(self, log_odds: Sequence[float], right: Sequence[bool]) -> None:
         """Replace the record with the results on held-out examples."""
         if right:
-            self._checks = np.column_stack([log_odds, right, np.full(len(right), HELD_OUT)])
-            self._checks = self._checks[-CHECKS:]
-            self.accuracy = float(np.mean(right))
+            checks = [(*each, HELD_OUT, 0) for each in zip(log_odds, right, strict=True)]
+            self._checks, self.accuracy = np.array(checks[-MEMORY:]), float(np.mean(right))
+            self._usual_risk = float(np.mean([probability(-each) for each in log_odds]))
             self._fit()
 
-    def note(self, log_odds: float, confidence: float, asked: bool) -> None:
+    def note(self, log_odds: float, confidence: float) -> None:
         """Count an exposure."""
-        self.unanswered += asked
-        self._unchecked += probability(-log_odds) - self._unchecked / MEMORY
+        self._now += 1
+        excess = probability(-log_odds) - self._usual_risk
+        self._unchecked = max(self._unchecked * (1 - 1 / MEMORY) + excess, 0.0)
         before = confidence if self.accuracy is None else self.accuracy
-        self.accuracy = before + (confidence - before) / MEMORY
+        self.accuracy = before + (confidence - before) / min(self._now + len(self._checks), MEMORY)
 
     def answered(self) -> None:
         self.unanswered = 0
@@ -56,7 +66,8 @@ class Confidence:
 
     def check(self, exposure_id: int, log_odds: float, right: bool) -> None:
         """Count a label, for an exposure whose guess had these odds."""
-        self._checks = np.vstack([self._checks, [log_odds, right, exposure_id]])[-CHECKS:]
+        check = log_odds, right, exposure_id, self._now
+        self._checks = np.vstack([self._checks, check])[-MEMORY:]
         self._fit()
 
     def drop(self, exposure_id: int) -> None:
@@ -66,25 +77,25 @@ class Confidence:
 
     def state(self) -> State:
         accuracy = math.nan if self.accuracy is None else self.accuracy
-        counts = np.array([accuracy, self.unanswered, self._unchecked])
-        return {"checks": self._checks.copy(), "counts": counts}
+        counts = accuracy, self.unanswered, self._now, self._usual_risk, self._unchecked
+        return {"checks": self._checks.copy(), "counts": np.array(counts)}
 
     def restore(self, state: State) -> None:
-        accuracy, unanswered, self._unchecked = state["counts"].tolist()
+        accuracy, unanswered, *counts = state["counts"].tolist()
         self.accuracy, self.unanswered = None if math.isnan(accuracy) else accuracy, int(unanswered)
+        self._now, self._usual_risk, self._unchecked = counts
         self._checks = state["checks"].copy()
         self._fit()
 
     def _fit(self) -> None:
-        """The most probable slope and offset, by Newton steps that are kept short."""
-        odds, right, ids = self._checks.T
-        labels = ids != HELD_OUT
-        weights = CHECK_DECAY ** (labels.sum() - np.cumsum(labels))
-        design, prior = np.column_stack([odds, np.ones(len(odds))]), np.array([1.0, 0.0])
-        line = np.zeros(2)
-        for _ in range(12):
-            chance = 0.5 + 0.5 * np.tanh(design @ line / 2)
-            gradient = design.T @ (weights * (right - chance)) - PRIOR_PRECISION * (line - prior)
-            curvature = (design.T * (weights * chance * (1 - chance))) @ design
-            line += np.clip(np.linalg.solve(curvature + np.diag(PRIOR_PRECISION), gradient), -1, 1)
-        self._slope, self._offset = max(float(line[0]), 0.0), float(line[1])
+        """Count the overruled guesses, and find the likeliest offset by short Newton steps."""
+        odds, right, ids, times = self._checks.T
+        self._overruled_at = float(times.max(initial=0.0))
+        overruled = times[(right == 0) & (ids != HELD_OUT)]
+        self._overruled = float(np.exp((overruled - self._overruled_at) / MEMORY).sum())
+        self._offset = 0.0
+        for _ in range(6):
+            chance = 0.5 + 0.5 * np.tanh((odds + self._offset) / 2)
+            gradient = (right - chance).sum() - PRIOR_PRECISION * self._offset
+            step = float(gradient / (chance @ (1 - chance) + PRIOR_PRECISION))
+            self._offset += min(max(step, -1.0), 1.0)

@@ -11,7 +11,8 @@ from calibration.learning.scaling import Scaler
 from calibration.learning.selection import Design, choose_design
 from calibration.learning.sharp_units import SharpUnits
 
-FREQUENCY, TREND = 0.6, 2.6
+FREQUENCY, TREND = 0.55, 2.6
+KNEE = 0.08
 
 
 class Embedding:
@@ -19,7 +20,7 @@ class Embedding:
 
     def __init__(self, n_features: int, options: Options) -> None:
         self._smooth = HiddenLayer(n_features, options.hidden_units, options.seed, FREQUENCY, TREND)
-        self._scaler = Scaler(n_features)
+        self._scaler = Scaler(n_features, KNEE)
         self._metric = Metric(np.empty(0), np.empty(0), np.empty(0))
         self._sharp: SharpUnits | None = None
 
@@ -34,10 +35,7 @@ class Embedding:
         """
         self._scaler.fit(features)
         inputs = self._scaler.scaled(features)
-        shift = np.zeros(features.shape[1])
-        if recent:
-            shift = inputs[-recent:].mean(axis=0) - weights @ inputs / weights.sum()
-        self._metric = learn_metric(inputs, gases, weights, shift)
+        self._metric = learn_metric(inputs, gases, weights, recent)
         return inputs
 
     def choose(self, inputs: Floats, gases: Ints, weight: float) -> Design:

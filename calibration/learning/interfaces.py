@@ -40,6 +40,7 @@ class Assessment(msgspec.Struct, gc=False):
     # What the examples alone make of it, if the learner also learns from unlabelled exposures.
     labelled_scores: Floats | None = None
     labelled_leverage: float = 0.0
+    sharp: bool = False  # the model fits its examples closely, and says little beyond them
 
     def influence(self) -> float:
         """About how many exposures a label for this one would settle."""
@@ -56,6 +57,7 @@ class Evidence(msgspec.Struct, gc=False):
     scores: list[float]  # by gas id
     gas: int  # the best guess
     certainty: float  # how clearly that gas wins, in standard errors
+    risk: float  # the chance that the guess is wrong, as a label policy should take it
     log_odds: float  # that the guess is right, before the device's own record is counted
     strangeness: float
     novelty: float  # 1 for a typical exposure

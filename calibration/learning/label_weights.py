@@ -6,7 +6,7 @@ from calibration.learning.arrays import Floats, Ints, newer_of_same_gas, newest_
 from calibration.learning.interfaces import Examples
 
 SOURCE_WEIGHT = 3.4
-TARGET_WEIGHT = 48.0
+TARGET_WEIGHT = 100.0
 DECAY = 0.04  # for each newer label of the same gas
 LEAST_SHARE = 0.03  # of its first weight, which an example always keeps
 SURPRISING_SCORE = 0.2  # a label for a gas that scored less than this may be a mistake

@@ -14,11 +14,10 @@ import math
 import numpy as np
 
 from calibration.learning.arrays import State
-from calibration.learning.certainty import probability
 from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
-PRICE = 0.2  # errors that a label must be expected to save, when the budget is full
+PRICE = 0.138  # errors that a label must be expected to save, when the budget is full
 MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
 
@@ -72,7 +71,7 @@ class MarginPolicy:
 
 
 def _reason(evidence: Evidence, share: float) -> str | None:
-    risk = probability(-evidence.log_odds)
+    risk = evidence.risk
     # The influence is costly to work out, so a bound on it is tried first.
     price = PRICE / math.sqrt(share)
     if risk * share**2 > PRICE or (

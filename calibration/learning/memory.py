@@ -9,7 +9,7 @@ import numpy as np
 from calibration.learning.arrays import Floats, Ints, State, newest_of_each_gas
 from calibration.learning.interfaces import Guesses
 
-UNLABELLED = 512  # kept at a refit
+UNLABELLED = 768  # kept at a refit
 EXAMPLE = -1  # in place of the exposure id of a node that has a label
 
 

@@ -9,7 +9,7 @@ from calibration.learning.arrays import Floats, Ints
 RELEVANCE_FLOOR = 0.02  # added to the share of an input's variance that lies between gases
 NOISE_FLOOR = 0.05  # added to the share that lies within them
 SMOOTH_POWER, SHARP_POWER = 0.33, 1.5  # of the relevance
-SHIFT_COST = 0.3
+SHIFT_COST = 8.0
 SHRINKAGE = 0.1  # of the covariance within gases, towards its mean variance
 
 
@@ -19,8 +19,8 @@ class Metric(NamedTuple):
     whitening: Floats  # (d, d): inputs times this vary alike in every direction within a gas
 
 
-def learn_metric(inputs: Floats, gases: Ints, weights: Floats, shift: Floats) -> Metric:
-    """From `inputs` (n, d). `shift` (d,) is how far recent exposures lie from their mean."""
+def learn_metric(inputs: Floats, gases: Ints, weights: Floats, recent: int) -> Metric:
+    """From `inputs` (n, d). The last `recent` rows, if any, show the array as it is now."""
     width, weights = inputs.shape[1], weights / weights.sum()
     groups = np.unique(gases, return_inverse=True)[1]
     members = np.eye(groups.max() + 1)[groups].T * weights
@@ -32,6 +32,7 @@ def learn_metric(inputs: Floats, gases: Ints, weights: Floats, shift: Floats) ->
     relevance = relevance * varies if varies.any() else relevance
 
     # An input that has moved as a whole is the least to be trusted.
+    shift = residuals[len(residuals) - recent :].sum(axis=0) / max(recent, 1)
     steadiness = 1 / (1 + SHIFT_COST * shift**2)
     gains = relevance**SMOOTH_POWER * np.sqrt(steadiness)
     gains /= np.sqrt(np.mean(gains**2))

@@ -24,7 +24,7 @@ WINDOW = 300  # exposures
 MISFIT_WEIGHT = 3.0
 LEAST_TYPICAL = 0.04
 WIDEST_LIMIT = 30.0  # times the median
-YOUNG = 25  # exposures after which the limit's logarithm is half-way there
+YOUNG = 9  # exposures after which the limit's logarithm is half-way there
 UNKNOWN_ABOVE = 8.0  # the novelty at the limit
 
 

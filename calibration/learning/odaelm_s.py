@@ -25,15 +25,16 @@ from calibration.learning.selection import Design
 from calibration.learning.unlabelled_rows import rows_from
 from calibration.learning.woodbury import Woodbury
 
+SHARP_SHARE = 0.4  # of the unlabelled rows' weights: sharp units can fit any guess, right or wrong
 SURE = 1.0  # certainty from which a guess is learned
-FAMILIAR = 0.018  # leverage under which a sure exposure would add nothing
+FAMILIAR = 0.01  # leverage under which a sure exposure would add nothing
 RETRACT_SHARE = 0.05  # of a label's correction, which a guess must get to be retracted
 LONE_INFLUENCE = 0.2  # of a label for an exposure that is like no other
 SPARSE = 3.0  # the length of the last link, over the usual one, that halves the influence
 INFLUENCE_SPAN = 400  # latest nodes
 SHIFT_SPAN = 24  # latest exposures
 REFIT_LEAST, REFIT_MOST = 32, 256  # exposures between refits
-LABEL_COUNTS_AS = 20  # exposures, towards a refit
+LABEL_COUNTS_AS = 32  # exposures, towards a refit
 RARE_BONUS, RARE_SHARE = 0.7, 0.04
 SHARE_MEMORY = 100  # exposures
 HEALTH_TOLERANCE = 1e-6
@@ -101,6 +102,7 @@ class OdaelmS:
             place.gas,
             labelled_scores,
             self._labelled.assess(row, labelled_scores),
+            self._design.sharp,
             row=row,
             point=point,
             place=place,
@@ -121,7 +123,7 @@ class OdaelmS:
         self._memory.add(evidence.exposure_id, evidence.features, gas, sure)
         self._graph.add(seen.point, seen.place)
         outputs = len(evidence.scores)
-        self._model.update(*rows_from(node, self._rows, self._memory, self._graph, outputs))
+        self._model.update(*self._unlabelled(node, outputs))
         self._count_down(examples, 1)
 
     def learn(self, examples: Examples, exposure_id: int) -> None:
@@ -132,7 +134,8 @@ class OdaelmS:
             self._graph.label(int(node), gas)
             held.exposure_ids[node] = EXAMPLE
         leverage = self._labelled.assess(row, scores)
-        trust = 1.0 if is_new else label_weights.trust(scores, gas, leverage)
+        # Sharp units keep a mistaken label to its own neighbourhood.
+        trust = 1.0 if is_new or self._design.sharp else label_weights.trust(scores, gas, leverage)
         self._retract(row, gas, len(scores), trust)
         self._trust = np.append(self._trust, trust)
         self._weights = np.append(self._weights, trust * label_weights.TARGET_WEIGHT)
@@ -187,6 +190,14 @@ class OdaelmS:
         self._rows[: held.fitted] = self._embedding.rows(inputs)
         return self._embedding.points(inputs)
 
+    @property
+    def _share(self) -> float:
+        return SHARP_SHARE if self._design.sharp else 1.0
+
+    def _unlabelled(self, first: int, outputs: int) -> tuple[Floats, Floats, Floats]:
+        rows, targets, weights = rows_from(first, self._rows, self._memory, self._graph, outputs)
+        return rows, targets, self._share * weights
+
     def _retract(self, row: Floats, gas: int, outputs: int, trust: float) -> None:
         """Unlearn the guesses that a label, of `gas` for `row`, casts doubt on."""
         held, scores = self._memory, np.empty(outputs)
@@ -197,7 +208,7 @@ class OdaelmS:
         wrong = np.flatnonzero(moved & (held.guessed & (held.gases == rival))[: held.count])
         held.guessed[wrong] = False
         targets = self._targets[held.gases[wrong], :outputs]
-        self._model.update(self._rows[wrong], targets, -unlabelled_rows.GUESS_WEIGHT)
+        self._model.update(self._rows[wrong], targets, -self._share * unlabelled_rows.GUESS_WEIGHT)
 
     def _count_down(self, examples: Examples, exposures: int) -> None:
         self._until_refit -= exposures
@@ -246,7 +257,7 @@ class OdaelmS:
         moments = np.zeros((len(gram), outputs))
         for model, (rows, targets, weights) in [
             (self._labelled, (example_rows, self._targets[gases, :outputs], self._weights)),
-            (self._model, rows_from(held.anchors, self._rows, held, self._graph, outputs)),
+            (self._model, self._unlabelled(held.anchors, outputs)),
         ]:
             roots = np.sqrt(weights)[:, None]
             rows *= roots

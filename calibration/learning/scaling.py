@@ -19,7 +19,8 @@ LARGEST = 1e100  # no feature may pass this, so that no sum of them overflows
 
 
 class Scaler:
-    def __init__(self, n_features: int) -> None:
+    def __init__(self, n_features: int, knee: float = KNEE) -> None:
+        self._knee = knee
         # Rows: 1 / knee, then the mean and 1 / deviation of the compressed feature.
         self._table = np.zeros((3, n_features))
 
@@ -28,7 +29,7 @@ class Scaler:
         size, count = np.abs(features), len(features)
         ordered = np.sort(size.T.copy())  # several times faster than np.median
         typical = (ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
-        knee = KNEE * np.where(typical > 0, typical, size.mean(axis=0))
+        knee = self._knee * np.where(typical > 0, typical, size.mean(axis=0))
         self._table[0] = 1 / np.maximum(knee, 1 / LARGEST)
         compressed = np.arcsinh(features * self._table[0])
         deviation = compressed.std(axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, Ints
 
-RIDGE = 0.08
+RIDGE = 0.09
 CLEARLY_BETTER = 0.02  # share of the examples
 
 

@@ -12,9 +12,9 @@ from calibration.learning.arrays import Bools, Floats, Ints
 from calibration.learning.memory import Memory
 from calibration.learning.neighbours import Graph
 
-LINK_WEIGHT = 3.0
+LINK_WEIGHT = 5.0
 LINK_REACH = 7.0  # the length, over the usual one, at which a link has half its weight
-GUESS_WEIGHT = 1.3
+GUESS_WEIGHT = 2.3
 
 
 def rows_from(

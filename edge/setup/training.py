@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration.evaluation.crossval import cross_validate
 from calibration.gas_names import gas_key
@@ -98,6 +99,11 @@ class TrainingSet:
         assert self._rig  # it comes with the first rows
         return self._rig
 
+    @property
+    def groups(self) -> NDArray[np.int64]:
+        """For each row, the group that it is held out with."""
+        return grouping.numbered(self._groupings)
+
     def add_table(self, path: Path) -> None:
         columns = self._rig.columns if self._rig else ()
         if is_uci(path):
@@ -154,7 +160,7 @@ class TrainingSet:
 
     def report(self) -> Report:
         rows, rig = self.rows, self.rig
-        groups = grouping.numbered(self._groupings)
+        groups = self.groups
         train = partial(fit, options=self.config.learner)
         scored = cross_validate(rows, groups, train)
         control = None

@@ -67,8 +67,9 @@ class Transients:
 class TransientsAndLevels:
     """Each sensor's eight transients, then its mean reading in each half of the sample and purge.
 
-    The levels are not relative to the baseline, so they also describe a recording that starts in
-    the gas. An exposure with no purge has its last reading for the purge levels.
+    The sample levels are absolute, so they also describe a recording that starts in the gas. The
+    purge levels have the baseline taken off, or they would mostly measure its drift. An exposure
+    with no purge has its last reading in their place.
     """
 
     name = "transients-levels"
@@ -87,12 +88,12 @@ class TransientsAndLevels:
 
     def extract(self, exposure: Exposure) -> Floats:
         levels = []
-        for phase in SAMPLE, PURGE:
+        for phase, origin in (SAMPLE, 0.0), (PURGE, exposure.baseline):
             readings = exposure.trace[exposure.trace_phase == phase]
             if not len(readings):
                 readings = exposure.trace[-1:]
             half = (len(readings) + 1) // 2
-            levels += [readings[:half].mean(axis=0), readings[-half:].mean(axis=0)]
+            levels += [part.mean(axis=0) - origin for part in (readings[:half], readings[-half:])]
         return np.column_stack([exposure.transients, *levels]).ravel()
 
 

@@ -1,0 +1,117 @@
+"""What the default learner must do on any array: choose well, adapt, and know when it is wrong."""
+
+import numpy as np
+import pytest
+
+from calibration import Recognizer
+from calibration.evaluation.crossval import cross_validate
+from calibration.evaluation.lifetime import Conditions, run, stream
+from calibration.learning.selection import leave_one_out_error
+from calibration.signals.exposure import Exposure
+from calibration.signals.feature_sets import DEFAULT, TRANSIENTS
+from calibration.signals.segmenter import Segmenter
+from calibration.sources.rows import Rows
+from calibration.sources.synthetic import GASES, SyntheticArray
+from edge.daemon.problems import learning_problems
+
+
+def fit(rows):
+    return Recognizer.fit(rows.features, rows.gases)
+
+
+def accuracy(nose, rows):
+    return np.mean([nose.classify(x).best_guess for x in rows.features] == rows.gases)
+
+
+def rows_of(features, gases):
+    return Rows(np.array(features), np.array(gases, str), np.full(len(gases), np.nan))
+
+
+def test_leave_one_out_equals_refitting_without_each_example():
+    rng = np.random.default_rng(0)
+    hidden, gases = rng.normal(size=(30, 8)), rng.integers(3, size=30)
+    wrong = 0
+    for row in range(30):
+        rest, targets = np.delete(hidden, row, 0), np.eye(3)[np.delete(gases, row)]
+        weights = np.linalg.solve(rest.T @ rest + 0.1 * np.eye(8), rest.T @ targets)
+        wrong += (hidden[row] @ weights).argmax() != gases[row]
+    assert leave_one_out_error(hidden @ hidden.T, gases, 0.1) == pytest.approx(wrong / 30)
+
+
+def test_fifty_gases_of_three_examples_are_told_apart_by_the_few_features_that_matter():
+    rng = np.random.default_rng(0)
+    centres, gases = rng.uniform(10, 20, (50, 3)), np.tile(np.arange(50), 5)
+    features = np.hstack([rng.normal(centres[gases], 0.1), rng.uniform(10, 20, (250, 30))])
+    rows = rows_of(features, gases)
+    nose = fit(rows.take(np.arange(150)))
+    assert accuracy(nose, rows.take(np.arange(150, 250))) > 0.9
+    twin = Recognizer.from_state(nose.state())
+    assert [*map(nose.observe, features[150:])] == [*map(twin.observe, features[150:])]
+
+
+@pytest.mark.parametrize("channels", [2, 64])
+def test_arrays_of_any_width_are_learned(channels):
+    array = SyntheticArray(channels)
+    assert accuracy(fit(array.rows(90)), array.rows(60)) > (0.95 if channels > 2 else 0.6)
+
+
+def test_random_labels_give_no_confidence_and_are_reported():
+    rows = SyntheticArray(4).rows(160)
+    rows = rows_of(rows.features, np.random.default_rng(0).permutation(rows.gases))
+    nose = fit(rows.take(np.arange(100)))
+    results = [nose.observe(x) for x in rows.features[100:]]
+    assert np.mean([result.confidence for result in results]) < 1 / 6 + 0.12
+    assert np.mean([result.gas is None for result in results]) > 0.95
+    assert "estimated accuracy" in learning_problems(nose)[0]
+    assert cross_validate(rows, np.arange(160) % 3, fit).learnable is False
+
+
+def test_a_device_that_is_never_answered_says_so_and_is_seldom_sure_and_wrong():
+    array = SyntheticArray(8, seed=4)
+    nose = fit(array.rows(120))
+    assert learning_problems(nose) == []
+    record = run(nose, stream([SyntheticArray(8, seed=5).rows(300)], Conditions(ignored=1)))
+    assert record.accuracy < 0.9
+    assert np.mean(~record.correct & (record.confidence >= 0.9)) < 0.03
+    assert "unanswered" in learning_problems(nose)[-1]
+    nose.teach(nose.open_requests[-1], "ethanol")
+    assert nose.unanswered == 0
+
+
+def test_a_young_model_does_not_come_to_name_other_gases():
+    rows = SyntheticArray().rows(200)
+    taught = np.isin(rows.gases, GASES[:2])
+    shown = np.concatenate([np.flatnonzero(rows.gases == gas)[:3] for gas in GASES[:2]])
+    nose = fit(rows.take(shown))
+    said = np.array([nose.observe(x).gas for x in rows.features])
+    assert np.mean((said == rows.gases)[taught]) > 0.75
+    assert np.mean([gas is not None for gas in said[~taught]]) < 0.35
+
+
+def test_a_model_adapts_to_a_twin_without_labels():
+    array = SyntheticArray(seed=1)
+    nose = fit(array.rows(150))
+    array.shift()
+    array.shift()
+    today, before = array.rows(200), Recognizer.from_state(nose.state())
+    nose.adapt()
+    for x in array.rows(300).features:
+        nose.observe(x)
+    assert 1 - accuracy(nose, today) < (1 - accuracy(before, today)) / 2
+
+
+def test_levels_do_no_harm_when_the_baselines_move():
+    array, rng = SyntheticArray(8), np.random.default_rng(0)
+
+    def measure(count, gains):
+        exposures, gases = [], [GASES[n % len(GASES)] for n in range(count)]
+        for gas in gases:
+            values, marks = array.signal(gas, rng.uniform(20, 200))
+            events = Segmenter(8, 10.0).feed(values * gains, np.arange(len(marks)) / 10, marks)
+            exposures += [event for event in events if isinstance(event, Exposure)]
+        return [rows_of([*map(each.extract, exposures)], gases) for each in (TRANSIENTS, DEFAULT)]
+
+    taught, later = measure(48, 1.0), measure(60, rng.lognormal(0, 0.15, 8))
+    eight, with_levels = (accuracy(fit(a), b) for a, b in zip(taught, later, strict=True))
+    assert taught[1].features.shape[1] == len(DEFAULT.layout(list("abcdefgh")))
+    assert with_levels >= eight - 0.05 > 0.7

@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from edge.config import Config
 from edge.daemon.loop import Daemon
 from edge.dashboard.server import dashboard
 from edge.mqtt.settings import MqttSettings
+from edge.protocol.messages import Air
 from edge.store.folder import owning
 from tests import fleet
 from tests.device import exposure_of, open_desk
@@ -141,6 +143,7 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
     with Subscriber(url) as nose:
         spawn("simulate", "--link", link, "--speed", 150, "--exposures", 9)
         spawn("run", "--port", link, "--mqtt", url, "--state-dir", tmp_path / "state")
+        nose.status(exposures=9)  # which a first run has to compile for
         chart = card(page, 9).get_by_role("img", name="Response: 16 sensors")
         expect(chart.locator("canvas")).to_be_visible()
         expect(page.locator("#live-chart canvas")).to_be_visible()
@@ -162,6 +165,7 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
 
         press(page, "Undo")
         expect(labels).to_have_text("2")
+        expect(page.locator("#toast")).to_contain_text("withdrawn")
         press(card(page, 7), "Skip")
         expect(card(page, 7)).to_be_hidden()
         press(card(page, 6), "Skip")
@@ -427,6 +431,26 @@ def test_a_half_typed_name_outlasts_changes_to_the_list(page, mosquitto, visit):
     page.get_by_role("link", name="All devices").press("Enter")
     expect(page.locator("#devices li")).to_have_count(2)
     expect(field).to_have_value("half typ")
+
+
+def test_open_air_is_shown_and_its_episodes_can_be_labelled(page, mosquitto, visit):
+    now = datetime.now(UTC)
+    past = fleet.result(flags=["episode"], started=now - timedelta(hours=3), duration_s=7200.0)
+    air = Air(state="gas", exposure_id=101, since=now - timedelta(minutes=9), gas="toluene")
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose", latest=past, air=air, state="sample")
+        visit()
+        expect(page.get_by_role("region", name="In the air now")).to_contain_text("Began 9 min")
+        expect(page.locator("#air-gas")).to_have_text("toluene")
+        page.locator("#timeline").get_by_title("for 2.0 h").first.press("Enter")
+        expect(page.get_by_role("dialog")).to_contain_text("What was #100?")
+        page.keyboard.press("Escape")
+        press(page, "Label it")
+        press(page.get_by_role("dialog"), "acetone")
+        (label,) = wait_for(lambda: devices.heard("request/label"))
+        assert (label["exposure_id"], label["gas"]) == (101, "acetone")
+        devices.say("nose", "availability", b"offline")
+        expect(page.locator("#air-title")).to_have_text("In the air when last measured")
 
 
 def test_a_ppm_is_read_as_it_was_meant(page, visit):

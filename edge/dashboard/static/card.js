@@ -19,11 +19,13 @@ const REASONS = {
 
 export class Card {
   open = true; // the device is asking
+  listed = true; // among the newest requests, which the server sends
   done = false; // answered or skipped here
   undone = false;
   shownUntil = 0; // after it was closed elsewhere
   label = null; // that somebody has given it
   #skipped = false;
+  #answered = false; // while it was open, so that undo opens it again
 
   /** `changed` is called with the card when it is done, or undone. */
   constructor(device, request, changed) {
@@ -72,12 +74,14 @@ export class Card {
 
   async #teach(label) {
     const undone = () => this.#finish(false);
+    this.#answered ||= this.open;
     if (await teach(this.device, this.id, label, { previous: this.label, undone })) this.#finish(true);
   }
 
   /** A skip is final, but the device takes a label unasked, so undo only brings the card back. */
   async #skip() {
-    if (this.open && !this.#skipped) await ask(this.device, "skip", { exposure_id: this.id });
+    const asking = this.open || (this.undone && this.#answered && !this.label?.gas);
+    if (asking && !this.#skipped) await ask(this.device, "skip", { exposure_id: this.id });
     this.#skipped = true;
     toast(`#${this.id} skipped`, { undo: async () => this.#finish(false) });
     this.#finish(true);

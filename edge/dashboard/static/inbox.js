@@ -71,7 +71,9 @@ export class Inbox {
 
   #changed(key, card) {
     const hadFocus = card.element.contains(document.activeElement);
-    this.#cards.set(key, card);
+    // An undone answer opens its request again, which may have come as a new card already.
+    const { open, listed } = this.#cards.get(key) ?? card;
+    this.#cards.set(key, Object.assign(card, { open, listed }));
     this.draw();
     if (hadFocus) ($("#requests article") ?? $("#inbox-title")).focus({ preventScroll: true });
   }

@@ -28,7 +28,7 @@ PEERS = {
     "SVM": lambda: SVC(C=100),
     "nearest neighbours": lambda: KNeighborsClassifier(3, weights="distance"),
 }
-SHUFFLES = range(10)
+SHUFFLES = range(5)
 SURE = 0.9
 
 
@@ -124,7 +124,7 @@ def with_random_labels(parts, seed):
     return [replace(rows, gases=rng.permutation(rows.gases)) for rows in parts]
 
 
-def confidence(shuffles=range(2)):
+def confidence(shuffles=range(1)):
     line("set", "answers", "right", "mean confidence", "wrong and sure", "right and sure")
     for name, parts in stream_sets().items():
         for answers, ignored in ("all", 0), ("a tenth", 0.9), ("none", 1), ("random", 0):

@@ -8,7 +8,7 @@ from calibration.learning.arrays import Floats, Ints
 MISFIT_COST = 0.85
 # Log odds of a right guess: a constant, then the weight of each of `log_odds`' signs. Requests go
 # where the model is uncertain; confidence leans more on what labels have confirmed.
-FOR_ASKING = (0.7, 2.0, 0.6, -0.3, -1.0)
+FOR_ASKING = (0.8, 1.8, 0.9, -0.3, -1.3)
 FOR_CONFIDENCE = (2.4, 0.28, 0.65, -0.56, -1.2)
 
 

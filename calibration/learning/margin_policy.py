@@ -17,7 +17,7 @@ from calibration.learning.arrays import State
 from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
-PRICE = 0.138  # errors that a label must be expected to save, when the budget is full
+PRICE = 0.14  # errors that a label must be expected to save, when the budget is full
 MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
 

@@ -14,7 +14,7 @@ from calibration.learning.neighbours import Graph
 
 LINK_WEIGHT = 5.0
 LINK_REACH = 7.0  # the length, over the usual one, at which a link has half its weight
-GUESS_WEIGHT = 2.3
+GUESS_WEIGHT = 1.6
 
 
 def rows_from(

@@ -186,10 +186,10 @@ def _read(
         vectors[SCRATCH, c] = effect - clean_air.weather_effect(coefficients, weather, LEARNED, c)
         vectors[UNCHANGED, c] = 0.0 if sensor.change else vectors[UNCHANGED, c] + seconds
         if not in_gas:
-            tail, distance = vectors[TAIL, c], level - clean
+            tail, distance, creep = vectors[TAIL, c], level - clean, vectors[SETTLING, c]
             if state.fading > 0 or air.resuming:
                 tail = distance
-            elif 0 < tail / (vectors[SETTLING, c] or math.inf) < _UNDERSHOOT_SHARE:
+            elif not air.was_episode and 0 < tail / (creep or math.inf) < _UNDERSHOOT_SHARE:
                 vectors[OFFSET, c] += tail
                 clean, distance, tail = clean + tail, distance - tail, 0.0
             else:  # it only shrinks

@@ -277,7 +277,7 @@ class Finder:
             return False
         for name, array in arrays.items():
             array[...] = memory[name]
-        self._air["sniff_like"] = 0
+        self._air["sniff_like"] = self._air["waiting"] = 0  # the waiting minutes are not kept
         self._state["mark"] = SAMPLE if self.in_episode else BASELINE
         return True
 

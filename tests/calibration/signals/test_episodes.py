@@ -133,6 +133,17 @@ def test_an_episode_outlasts_a_restart(new_process):
     assert episode.sample_seconds == pytest.approx(2000, abs=20)
 
 
+def test_a_restart_in_clean_air_leaves_the_clean_level_as_it_was():
+    rig = Rig(rate=1)
+    before, player = taught(rig), taught(rig)
+    before.feed(rig.signal((7200, 0))[0])
+    player.segmenter.recall(before.segmenter.memory(), 10)
+    assert player.feed(rig.signal((7200, 0))[0]) == []
+    leak = np.interp(np.arange(3000), [0, 2000, 2500, 2520], [0, 0.2, 0.2, 0])[:, None]
+    (episode,) = exposures_among(player.feed(rig.read(leak * rig.size)))
+    assert episode.baseline == pytest.approx(rig.base, rel=0.01)
+
+
 def test_a_long_break_ends_the_episode_and_gas_that_is_still_there_begins_another():
     rig = Rig(rate=1)
     values, _ = rig.signal((100, 0), (3000, 1), (2000, 0))

@@ -31,7 +31,7 @@ from edge.setup.recordings import events_in
 from edge.store.store import Store
 from firmware_bridge.samples import Block, Hello
 
-SEEDS = range(101, 106)  # the rules were developed on seeds under 100
+SEEDS = range(201, 206)  # the rules were developed on seeds under 200
 DAYS = 30
 CLEAN_PARTS = ("weather", "humidity", "selective", "restarts")
 SLACK_SECONDS = 300  # a result this soon after an episode still belongs to it

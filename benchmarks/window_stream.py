@@ -21,14 +21,14 @@ from edge.config import Config
 from edge.protocol.commands import Label
 from edge.protocol.messages import BACKGROUND, Classification
 from edge.setup.recordings import measure
-from edge.setup.training import Training, gather
+from edge.setup.training import TrainingSet, gather
 from firmware_bridge.reader import Recording, open_recording
 
 SHUFFLES = 2
 
 
 def score(
-    training: Training, files: Sequence[Path], stream: bool, answer: bool
+    training: TrainingSet, files: Sequence[Path], stream: bool, answer: bool
 ) -> tuple[float, int]:
     """The share of windows that were guessed rightly, and the labels used."""
     assert training.rig

@@ -50,6 +50,7 @@ _UNTAUGHT_SHARE = 0.25  # more is needed for a pattern that matches no taught ga
 _OTHER_DEVIATIONS = 3  # times its usual size: in gusts, sensors lag by different times
 _OTHER_SECONDS = 300  # the time constant of that usual size
 _LAG_SECONDS, _LAG_SHARE = 15, 0.5  # a change over this long leaves up to this share unexplained
+_LEAVING_SHARE = 1.5  # the same for a decay, in which sensors differ most
 _AFTERMATH_SECONDS = 600  # for which a second gas leaves a trace
 _CLOSE_MATCH = 0.97
 _SECOND_CONFIRM_SECONDS = 12
@@ -165,6 +166,8 @@ def follow_one(
         else:
             least = max(_UNTAUGHT_SHARE * strength, 1.5 * limit, 2 * _LAG_SHARE * air.unrest)
             found = young and other > least
+        if 0 < amount < air.before:  # the first gas may be leaving, so wait until that is over
+            found = found and other > _LEAVING_SHARE * air.unrest
         _subtract_first(vectors, air.before / (size(vectors, FIRST) + TINY), SCRATCH)
         if found and not (air.gusty and abs(cosine(vectors, SCRATCH, FIRST)) > _CLOSE_MATCH):
             begin_gas(gases[1], air, air.clock - air.suspected)

@@ -269,6 +269,7 @@ class Segmenter:
 
     def _end_one_of_two(self, which: int, report: bool) -> None:
         if self._running and report:
+            self._events.append(Update(self.present()))  # how the other gas stands at this moment
             so_far = self._running.so_far()
             self._events.append(self._episode(so_far, self._finder.gases()[which], which))
             del self._serials[which]

@@ -50,6 +50,11 @@ class Ongoing:
     def oldest_first(self) -> list[tuple[OngoingRecord, Exposure]]:
         return [(self._records[serial], each) for serial, each in sorted(self.so_far.items())]
 
+    def pass_over(self, up_to: int) -> None:
+        """The model has gone past this id, and can no longer take an exposure with a lower one."""
+        for record in self._records.values():
+            record.observed |= (record.exposure_id or up_to) < up_to
+
     def close(self, exposure: Exposure) -> OngoingRecord:
         record = self.record_of(exposure)
         self._records.pop(exposure.serial, None)

@@ -170,6 +170,7 @@ class Pipeline:
                 unended = replace(so_far, flags=(*so_far.flags, "never_ended"))
                 message, result = self._classify(unended, number, record, learn, age, ask)
                 self._request_label(message, result, so_far)
+        self.ongoing.pass_over(up_to)
 
     def _request_label(
         self, message: Classification, result: Result | None, exposure: Exposure

@@ -99,6 +99,15 @@ def test_an_episode_survives_a_kill():
     assert room.told() == [(1, "smoke")]
 
 
+def test_two_gases_can_be_labelled_when_one_ends_in_the_first_samples_after_a_restart():
+    room = Room(("smoke", 600, 3000), ("ammonia", 2000, 2300))
+    room.until(2200)
+    room.restart()
+    results = [found.message for found in room.feed(block_of(next(room.scene.play()))[2200:])]
+    assert [result.exposure_id for result in results] == [2, 1]
+    assert room.ask("label", exposure_id=1, gas="smoke").status == "ok"
+
+
 @pytest.mark.parametrize("restarts", [False, True])
 def test_gases_of_both_directions_are_named_in_any_order(restarts):
     gases = np.array(["ethanol", "nitrogen dioxide"])[[1, 0, 1, 1, 0, 0, 1, 0]].tolist()

@@ -42,7 +42,8 @@ class Confidence:
         cost += OVERRULED_COST * math.log1p((overruled / MANY_OVERRULED) ** 2)
         if evidence.assessment.sharp:
             cost *= SHARP_COST
-        return max(probability(evidence.log_odds + self._offset - cost), 1 / gases)
+        chance = probability(evidence.log_odds + self._offset - cost)
+        return max(min(chance, self._ceiling), 1 / gases)
 
     def start(self, log_odds: Sequence[float], right: Sequence[bool]) -> None:
         """Replace the record with the results on held-out examples."""
@@ -93,6 +94,9 @@ class Confidence:
         self._overruled_at = float(times.max(initial=0.0))
         overruled = times[(right == 0) & (ids != HELD_OUT)]
         self._overruled = float(np.exp((overruled - self._overruled_at) / MEMORY).sum())
+        # If even the surest third of the checks were mostly wrong, high odds mean nothing here.
+        surest = right[np.argsort(-odds)[: len(odds) // 3]]
+        self._ceiling = float(surest.mean()) if len(surest) >= 10 and surest.mean() < 0.5 else 1.0
         self._offset = 0.0
         for _ in range(6):
             chance = 0.5 + 0.5 * np.tanh((odds + self._offset) / 2)

@@ -25,7 +25,7 @@ from calibration.learning.selection import Design
 from calibration.learning.unlabelled_rows import rows_from
 from calibration.learning.woodbury import Woodbury
 
-SHARP_SHARE = 0.4  # of the unlabelled rows' weights: sharp units can fit any guess, right or wrong
+SHARP_SHARE = 0.7  # of the unlabelled rows' weights: sharp units can fit any guess, right or wrong
 SURE = 1.0  # certainty from which a guess is learned
 FAMILIAR = 0.01  # leverage under which a sure exposure would add nothing
 RETRACT_SHARE = 0.05  # of a label's correction, which a guess must get to be retracted

@@ -100,7 +100,7 @@ class Classifier:
 
     def notice(self, evidence: Evidence, asked: bool) -> None:
         """Let the learner have the exposure just judged, unlabelled."""
-        if _is_foreign(evidence):
+        if evidence.examples < ESTABLISHED:  # or other gases would creep in
             return
         try:
             self._learner.notice(self._scaled, evidence, asked)

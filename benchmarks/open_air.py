@@ -31,7 +31,7 @@ from edge.setup.recordings import events_in
 from edge.store.store import Store
 from firmware_bridge.samples import Block, Hello
 
-SEEDS = range(201, 206)  # the rules were developed on seeds under 200
+SEEDS = range(301, 306)  # the rules were developed on seeds under 300
 DAYS = 30
 CLEAN_PARTS = ("weather", "humidity", "selective", "restarts")
 SLACK_SECONDS = 300  # a result this soon after an episode still belongs to it

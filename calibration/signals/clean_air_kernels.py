@@ -1,7 +1,7 @@
 """What each sensor would read in clean air, given the weather.
 
-On the logarithmic scale, the clean reading is an offset plus a quadratic in temperature and
-humidity. Recursive least squares learns both from one-minute means of clean air. It is written as
+On the logarithmic scale, the clean reading is an offset plus a quadratic in temperature and the
+log of humidity. Recursive least squares learns both from one-minute means of clean air, written as
 a Kalman filter, in which the offset may wander quickly and the coefficients slowly. All sensors
 have the same inputs, so they share one covariance, which also says how far the prediction can be
 trusted in weather that has not been seen yet.
@@ -34,7 +34,8 @@ from calibration.signals.samples import Floats
 
 TERMS = 6  # 1, T, H, T², TH and H², where T and H are measured from their first readings
 DELAY_MINUTES = 20
-_TEMPERATURE_UNIT, _HUMIDITY_UNIT = 10.0, 25.0  # °C and %
+_TEMPERATURE_UNIT, _HUMIDITY_UNIT = 10.0, 0.5  # °C, and the log of the relative humidity
+_MIN_HUMIDITY = 5.0  # %
 # How far a metal-oxide sensor may move for one unit of each term, before any is learned.
 PRIOR = np.array([0.0, 0.15, 0.12, 0.02, 0.03, 0.02])
 _CLIMATE_SECONDS = 10  # sensors follow the weather about this slowly
@@ -58,9 +59,10 @@ def read_weather(climate: Floats, air: Any, weather: Floats, seconds: float) -> 
         change = (climate[0] - air.first_temperature) / _TEMPERATURE_UNIT
         weather[NOW, 1] = approach(weather[NOW, 1], change, seconds, _CLIMATE_SECONDS)
     if 0 < climate[1] <= 100:
+        humidity = math.log(max(climate[1], _MIN_HUMIDITY))
         if math.isnan(air.first_humidity):
-            air.first_humidity = climate[1]
-        change = (climate[1] - air.first_humidity) / _HUMIDITY_UNIT
+            air.first_humidity = humidity
+        change = (humidity - air.first_humidity) / _HUMIDITY_UNIT
         weather[NOW, 2] = approach(weather[NOW, 2], change, seconds, _CLIMATE_SECONDS)
     t, h = weather[NOW, 1], weather[NOW, 2]
     weather[NOW, 0], weather[NOW, 3], weather[NOW, 4], weather[NOW, 5] = 1.0, t * t, t * h, h * h

@@ -39,6 +39,7 @@ from edge.store.store import Store
 
 DAYS, EXPOSURES_A_DAY, DAYS_BETWEEN_STANDARDS = 365, 3, 4
 FAILING_SENSOR, FAILING_DAYS, LEFT_AFTER_FAILING = 6, 90, 0.04
+NEW_GAS = "toluene"
 SPEED = CYCLE_SECONDS / 15  # of the live boards: a sample every 15 seconds
 OPERATOR = "demo operator"
 
@@ -49,11 +50,12 @@ class Life:
     tended_days: int = DAYS  # in which its requests are answered and standards are run
     service_day: int | None = None
     has_failing_sensor: bool = False
+    new_gas_day: int = 0  # before which it never meets NEW_GAS
 
 
 LIVES = (
     Life("healthy", service_day=150),
-    Life("neglected", tended_days=60),
+    Life("neglected", tended_days=60, new_gas_day=335),
     Life("failing-sensor", has_failing_sensor=True),
 )
 
@@ -68,6 +70,7 @@ class Nose:
         """Leave a state folder whose year ends now."""
         array, life, start = self._array, self.life, clock.now() - timedelta(days=DAYS)
         rows = array.rows(CALIBRATION_ROWS)
+        rows = rows.take(np.isin(rows.gases, self._gases()))
         recognizer = Recognizer.fit(rows.features, rows.gases.tolist(), ppm=rows.ppm)
         rig = Rig.of_board(self.hello, TRANSIENTS.name)
         with Store.in_memory() as store:
@@ -119,9 +122,13 @@ class Nose:
         if result.label_requested and tended and sample.gas:
             _send(handlers, Label(exposure_id=result.exposure_id, gas=sample.gas, ppm=sample.ppm))
 
+    def _gases(self) -> list[str]:
+        has_come = self._array.days >= self.life.new_gas_day
+        return [gas for gas in self._array.gases if has_come or gas != NEW_GAS]
+
     def _next_sample(self) -> tuple[Announce, Signal]:
         array = self._array
-        gas = str(self._random.choice(array.gases))
+        gas = str(self._random.choice(self._gases()))
         ppm = round(np.exp(self._random.uniform(*np.log(PPM_RANGE))))  # as in its calibration
         values, marks = array.signal(gas, ppm)
         if self.life.has_failing_sensor:

@@ -25,6 +25,8 @@ def test_the_demo_fleet_has_a_year_behind_it_and_one_nose_of_each_kind(spawn):
         "failing-sensor": "needs service",
     }
     assert "s7" in devices["failing-sensor"]["trust"]["reason"]
+    assert "toluene" not in devices["neglected"]["gases"]
+    assert len(devices["neglected"]["open_requests"]) >= 5  # for the visitor to answer
     assert devices["healthy"]["recent"]["unknowns"] <= 2
     year = enose("control", "trends", "--days", 365, "--id", "healthy", "--json", "--mqtt", hint[2])
     periods = json.loads(year.stdout)["periods"]

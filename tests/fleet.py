@@ -39,8 +39,7 @@ def result(exposure_id=100, **changes):
         exposure_id=exposure_id,
         time=datetime.now(UTC),
         clock_synchronised=True,
-        confidence=0.97,
-        **fields | changes,
+        **{"confidence": 0.97} | fields | changes,
     )
 
 

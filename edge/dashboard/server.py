@@ -170,7 +170,8 @@ class Api:
         except PendingConflictError as error:
             return web.json_response(body=msgspec.json.encode(error.answer), status=409)
         except ForbiddenError as error:
-            text = f"The dashboard's login to the broker may not send {name}: {error}."
+            # A visitor cannot change the login, so the client's advice to do so is left out.
+            text = f"The dashboard's login may not send {name}: the broker's ACL does not allow it."
             raise web.HTTPForbidden(text=text) from error
         except ClientError as error:
             if isinstance(error, CommandFailedError) and (label := error.response.conflict):

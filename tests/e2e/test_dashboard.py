@@ -15,7 +15,7 @@ from edge.config import Config
 from edge.daemon.loop import Daemon
 from edge.dashboard.server import dashboard
 from edge.mqtt.settings import MqttSettings
-from edge.protocol.messages import Air
+from edge.protocol.messages import Air, LabelEvent
 from edge.store.folder import owning
 from tests import fleet
 from tests.device import exposure_of, open_desk
@@ -163,8 +163,9 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
         assert page.locator("img[src=x]").count() == 0
         assert fits_the_screen(page)
 
-        press(page, "Undo")
+        page.keyboard.press("Control+z")
         expect(labels).to_have_text("2")
+        expect(card(page, 7)).to_be_focused()
         expect(page.locator("#toast")).to_contain_text("withdrawn")
         press(card(page, 7), "Skip")
         expect(card(page, 7)).to_be_hidden()
@@ -313,6 +314,8 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
         devices.say("nose", "availability", b"online")
         press(page, "Pause")
         expect(page.locator("#toast")).to_contain_text("may not send pause")
+        press(page, "OK")
+        expect(page.locator("#toast")).to_be_hidden()
 
 
 def test_a_fleet_is_sorted_by_trust_and_filtered(page, mosquitto, visit):
@@ -445,12 +448,43 @@ def test_open_air_is_shown_and_its_episodes_can_be_labelled(page, mosquitto, vis
         page.locator("#timeline").get_by_title("for 2.0 h").first.press("Enter")
         expect(page.get_by_role("dialog")).to_contain_text("What was #100?")
         page.keyboard.press("Escape")
+        tops = [page.locator(part).bounding_box()["y"] for part in ("#open-air", "#inbox")]
+            page.locator(id).bounding_box()["y"] for id in ("#open-air", "#inbox")
+        )
+        assert tops[0] < tops[1]
         press(page, "Label it")
+        expect(page.locator("#correct .choice").first).to_contain_text("toluene")
         press(page.get_by_role("dialog"), "acetone")
         (label,) = wait_for(lambda: devices.heard("request/label"))
         assert (label["exposure_id"], label["gas"]) == (101, "acetone")
+        fields = {"action": "learned", "gas": "acetone", "by": "ann", "model_revision": 9}
+        devices.say("nose", "label", LabelEvent(exposure_id=101, time=now, **fields), retain=False)
+        expect(page.locator("#air-detail")).to_contain_text("labelled by ann")
+        ended = fleet.result(101, flags=["episode"], started=air.since, duration_s=540.0)
+        devices.say("nose", "classification", ended, retain=False)
+        expect(button(page.locator("#results"), "#101")).to_contain_text("acetoneby ann")
         devices.say("nose", "availability", b"offline")
         expect(page.locator("#air-title")).to_have_text("In the air when last measured")
+
+
+def test_a_result_looks_no_surer_or_more_exact_than_it_is(page, mosquitto, visit):
+    with fleet.Devices(mosquitto.url) as devices:
+        latest = fleet.result(confidence=0.998, ppm=25.97)
+        devices.add("nose", latest=latest, estimated_accuracy=0.996)
+        visit()
+        expect(page.locator("#amounts > *")).to_have_text([">99% sure", "≈26 ppm"])
+        expect(page.locator("#results")).to_contain_text(">99% · ≈26 ppm")
+        expect(page.locator("#estimate")).to_have_text(">99%")
+
+
+def test_no_known_gas_is_suggested_for_an_unknown_one(page, mosquitto, visit):
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose", [99], latest=fleet.result(outcome="unknown", gas=None))
+        visit()
+        expect(card(page, 99).locator(".primary")).to_contain_text("ethanol")
+        press(page.locator("#results"), "#100")
+        expect(page.locator("#correct .choice").first).to_contain_text("ethanol")
+        expect(page.locator("#correct .primary")).to_have_count(0)
 
 
 def test_a_ppm_is_read_as_it_was_meant(page, visit):
@@ -464,6 +498,8 @@ def test_a_ppm_is_read_as_it_was_meant(page, visit):
     clear |= {"1500,125": 1500.125, "1\u202f250,5": 1250.5}
     assert page.evaluate(read, list(clear)) == list(clear.values())
     assert all("two ways" in said for said in page.evaluate(read, ["1,500", "10.000"]))
+    advice = [said.partition("Write ")[2] for said in page.evaluate(read, ["1,500", "2.125"])]
+    assert advice == ["1500 or 1,5.", "2125 or 2.1250."]
     assert all("above 0" in said for said in page.evaluate(read, ["0", "-1", "1,2,3", "a", ","]))
 
 

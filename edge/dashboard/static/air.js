@@ -4,11 +4,11 @@ import { openCorrection } from "./correction.js";
 import { term } from "./dialogs.js";
 import { $, h, redraw } from "./dom.js";
 import { hue } from "./plot.js";
-import { ago, duration, headline, percent, verdict, when } from "./words.js";
+import { ago, chance, duration, headline, percent, verdict, when } from "./words.js";
 
 const MOST_DAYS = 7;
 const STEP_MS = 60000; // by which a running episode's bar grows
-const weekday = new Intl.DateTimeFormat([], { weekday: "short", day: "numeric" });
+const weekday = new Intl.DateTimeFormat([], { weekday: "short" });
 
 const isEpisode = ({ result }) => result.flags.includes("episode");
 
@@ -24,16 +24,17 @@ export function drawAir(state, { air, gases }, entries) {
   const measuring = fresh && ["baseline", "sample", "purge"].includes(device.condition);
   redraw($("#air-title"), measuring, () => (measuring ? "In the air now" : "In the air when last measured"));
   headline($("#air-gas"), running ? air.gas ?? "A gas, not named" : "Clean air", air.gas && measuring);
-  redraw($("#air-detail"), air, () => running && [
+  const given = running && state.labelOf(running.exposure_id);
+  redraw($("#air-detail"), [air, given], () => running && [
     "Began ", ago(air.since),
-    air.confidence && ` · ${percent(air.confidence)} sure`,
+    given?.gas ? ` · labelled by ${given.by}` : air.confidence && ` · ${chance(air.confidence)} sure`,
     air.intensity && [" · ", term("intensity"), ` ${percent(air.intensity)}`],
   ].flat());
   Object.assign($("#air-label"), { hidden: !running, disabled: !fresh, onclick: running ? label(running) : null });
 
-  const episodes = entries.filter(({ result }) => result.started && result.outcome !== "no_response").map(({ result, label: given }) => {
+  const episodes = entries.filter(({ result }) => result.started && result.outcome !== "no_response").map(({ result, label: own }) => {
     const start = Date.parse(result.started);
-    const gas = given?.gas ?? result.gas;
+    const gas = own?.gas ?? result.gas;
     return { result, start, end: start + 1000 * result.duration_s, gas, name: gas ?? verdict(result) };
   });
   if (running && measuring) {
@@ -44,7 +45,7 @@ export function drawAir(state, { air, gases }, entries) {
   const names = new Map(episodes.map((episode) => [episode.name, episode]));
   redraw($("#timeline"), [state.device, episodes.map(({ start, end, name }) => [start, end, name]), gases], () => [
     ...days(episodes).map(([from, to, within]) => h("div.day", {},
-      h("span", {}, weekday.format(from)),
+      h("span", {}, `${weekday.format(from)} ${new Date(from).getDate()}`),
       h("div.lane", {}, within.map((episode) => {
         const [start, end] = [Math.max(episode.start, from), Math.min(episode.end, to)];
         const title = `${episode.name}, ${when(episode.start)}, for ${duration((episode.end - episode.start) / 1000)}`;

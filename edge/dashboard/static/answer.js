@@ -2,7 +2,7 @@
 
 import { attempts, h, redraw } from "./dom.js";
 import { readPpm } from "./ppm.js";
-import { percent } from "./words.js";
+import { chance, percent } from "./words.js";
 
 const BACKGROUND = "background";
 const FIRST_CHOICES = 6;
@@ -13,6 +13,7 @@ const LONG_NAME = 18;
  * `answer` gets { gas, ppm }, and `other` is one more button: { text, act }.
  */
 export function answerForm(guess, answer, other) {
+  const unknown = [guess.reason, guess.outcome].includes("unknown"); // so no known gas is suggested
   let expanded = false;
   const error = h("p.error", { role: "alert" });
   const send = (gas) => attempt(() => answer({ gas, ppm: readPpm(ppm.value) }));
@@ -23,10 +24,10 @@ export function answerForm(guess, answer, other) {
   const choice = (gas) => {
     const best = gas === guess.best_guess;
     const match = Math.min(1, Math.max(0, guess.scores[gas] || 0));
-    return h(`button.choice${best ? ".primary" : ""}${gas.length > LONG_NAME ? ".long" : ""}`,
+    return h(`button.choice${best && !unknown ? ".primary" : ""}${gas.length > LONG_NAME ? ".long" : ""}`,
       { type: "button", onclick: () => send(gas), "--match": percent(match) },
       h("bdi", {}, gas),
-      best && h("small", {}, percent(guess.confidence)));
+      best && h("small", {}, chance(guess.confidence)));
   };
   const choices = h("div.choices", { role: "group", "aria-label": "Known gases" });
   const name = h("input", {
@@ -49,7 +50,8 @@ export function answerForm(guess, answer, other) {
   function update(gases, usable) {
     const score = (gas) => (Object.hasOwn(guess.scores, gas) ? guess.scores[gas] : -1e9);
     const known = BACKGROUND in guess.scores ? [...gases, BACKGROUND] : gases;
-    const ranked = [...known].sort((a, b) => score(b) - score(a));
+    const best = (gas) => gas === guess.best_guess; // a running episode has no scores
+    const ranked = [...known].sort((a, b) => best(b) - best(a) || score(b) - score(a));
     const shown = expanded || ranked.length <= FIRST_CHOICES ? ranked : ranked.slice(0, FIRST_CHOICES - 1);
     const expand = () => {
       expanded = true;

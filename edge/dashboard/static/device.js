@@ -5,9 +5,9 @@ import { term } from "./dialogs.js";
 import { $, complain, h, redraw, toast } from "./dom.js";
 import { History } from "./history.js";
 import { Live } from "./live.js";
-import { ppm } from "./ppm.js";
+import { estimatedPpm } from "./ppm.js";
 import { ask } from "./server.js";
-import { ago, amount, count, headline, percent, sentence, spaced, tone, TRUST_TONES, verdict, warnings, whole } from "./words.js";
+import { ago, amount, chance, count, headline, percent, sentence, spaced, tone, TRUST_TONES, verdict, warnings, whole, withCode } from "./words.js";
 
 export class DevicePage {
   #status = null;
@@ -87,16 +87,16 @@ export class DevicePage {
     redraw($("#trust"), [trust, usable], () => [
       h("strong", {}, usable ? sentence(trust.verdict) : `Last known: ${trust.verdict}`),
       h("span", {}, trust.reason),
-      h("span.advice", {}, trust.advice),
+      h("span.advice", {}, withCode(trust.advice)),
     ]);
-    redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, sentence(text))));
+    redraw($("#concerns"), concerns, () => concerns.map((text) => h("li", {}, withCode(sentence(text)))));
   }
 
   #drawLatest({ latest, state, air }, fresh) {
     headline($("#gas"), latest ? verdict(latest) : "No result yet", latest?.gas);
     redraw($("#amounts"), latest, () => latest?.gas && [
-      h("span", {}, h("strong", {}, percent(latest.confidence)), " sure"),
-      latest.ppm !== null && h("strong", {}, ppm(latest.ppm)),
+      h("span", {}, h("strong", {}, chance(latest.confidence)), " sure"),
+      latest.ppm !== null && h("strong", {}, estimatedPpm(latest.ppm)),
     ]);
     redraw($("#latest-detail"), latest, () => latest && [
       `#${latest.exposure_id} · `,
@@ -111,15 +111,15 @@ export class DevicePage {
     const clean = state === "baseline" && air?.state === "clean";
     const doing = running ? "Measuring…" : clean ? "The air is clean now." : "No exposure is being measured.";
     redraw($("#provisional"), [doing, guess], () => (guess
-      ? [h("strong", {}, "Provisional "), `#${guess.exposure_id} looks like ${guess.best_guess} (${percent(guess.confidence)})`]
+      ? [h("strong", {}, "Provisional "), `#${guess.exposure_id} looks like ${guess.best_guess} (${chance(guess.confidence)})`]
       : doing));
-    $("#provisional").hidden = !fresh;
+    $("#provisional").hidden = !fresh || !$("#open-air").hidden; // which says it already
   }
 
   #drawFigures({ estimated_accuracy: estimate, labels, label_budget: budget, drift, recent }) {
     const { standards, standards_right: right } = recent ?? {};
     const texts = {
-      "#estimate": estimate == null ? "–" : percent(estimate),
+      "#estimate": estimate == null ? "–" : chance(estimate),
       "#drift": drift.toFixed(2),
       "#accuracy": standards ? percent(right / standards) : "–",
       "#accuracy-note": standards ? `right, of the last ${standards}` : "none recently",

@@ -56,11 +56,22 @@ export function toast(text, { undo, failed = false } = {}) {
     fill(element);
     undo().catch(complain);
   };
-  fill(element, h("span", {}, text), undo && h("button", { onclick }, "Undo"));
+  fill(element, h("span", {}, text),
+    undo && h("button.undo", { onclick, title: "Ctrl+Z", "aria-keyshortcuts": "Control+Z Meta+Z" }, "Undo"),
+    failed && h("button", { onclick: () => fill(element) }, "OK"));
   element.classList.toggle("failed", failed);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => fill(element), undo || failed ? 15000 : 4000);
 }
+
+// Undo is at the end of the page, too many tab stops away to reach in time. A field with text keeps its own undo.
+addEventListener("keydown", (event) => {
+  const shortcut = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
+  const typing = event.target.matches("input") && event.target.value;
+  if (!shortcut || typing || $("dialog[open]") || !$("#toast .undo")) return;
+  event.preventDefault();
+  $("#toast .undo").click();
+});
 
 /** For a form or button: run one action at a time, and put its failure in `error`. */
 export function attempts(element, error) {

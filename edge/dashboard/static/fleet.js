@@ -1,7 +1,7 @@
 // The list of devices. Those that need most come first.
 
 import { $, arrange, h, redraw } from "./dom.js";
-import { ago, count, percent, sentence, TRUST_TONES, verdict } from "./words.js";
+import { ago, chance, count, sentence, TRUST_TONES, verdict } from "./words.js";
 
 const byName = new Intl.Collator([], { numeric: true });
 const VERDICTS = Object.keys(TRUST_TONES);
@@ -63,7 +63,7 @@ function contents(device, usable) {
   const concern = trust.verdict === "good" ? concerns[0] : trust.reason;
   const state = usable ? device.condition : "state unknown";
   const result = latest
-    ? [h("bdi", {}, verdict(latest)), latest.gas && ` ${percent(latest.confidence)}`, " · ", ago(latest.time)]
+    ? [h("bdi", {}, verdict(latest)), latest.gas && ` ${chance(latest.confidence)}`, " · ", ago(latest.time)]
     : "no results yet";
   const heard = heardAt ? ["last heard ", ago(heardAt)] : "last heard at an unknown time";
   return [

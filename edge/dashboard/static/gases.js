@@ -35,9 +35,14 @@ export default class Gases {
       const index = places.findIndex((place) => place.gas === gas);
       return { gas, index, examples: places[index]?.examples };
     });
+    const focused = $("#gas-list :focus");
     redraw($("#gas-list"), [rows, fresh], () => (rows.length
       ? rows.map((row) => this.#row(row, gases, fresh))
       : h("li.empty", {}, "It has not been taught any gas yet.")));
+    if (focused && !focused.isConnected) {
+      const same = [...$("#gas-list").querySelectorAll("button")].find((button) => button.dataset.key === focused.dataset.key);
+      (same ?? $("#gas-list-title")).focus({ preventScroll: true });
+    }
     rows.forEach(({ gas }, i) => ($("#gas-list").children[i].firstChild.ariaPressed = gas === this.#picked));
   }
 
@@ -47,9 +52,9 @@ export default class Gases {
       this.state.draw();
       $("#map").scrollIntoView({ block: "nearest" });
     };
-    const edit = h("button", { onclick: () => this.#edit(gas, gases), "aria-label": `Edit ${gas}`, "aria-haspopup": "dialog" }, "Edit");
+    const edit = h("button", { onclick: () => this.#edit(gas, gases), "data-key": `edit ${gas}`, "aria-label": `Edit ${gas}`, "aria-haspopup": "dialog" }, "Edit");
     return h("li.gas-row", {},
-      h("button.row", { onclick: pick, title: "Show it on the map", "--colour": index < 0 ? "var(--edge)" : `hsl(${hue(index)} var(--curve))` },
+      h("button.row", { onclick: pick, "data-key": `show ${gas}`, title: "Show it on the map", "--colour": index < 0 ? "var(--edge)" : `hsl(${hue(index)} var(--curve))` },
         h("span.what", {}, h("strong", {}, h("bdi", {}, gas)), examples && h("span.muted", {}, count(examples, "example")))),
       Object.assign(edit, { disabled: !fresh }));
   }

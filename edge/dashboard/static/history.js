@@ -4,9 +4,9 @@
 import { openCorrection } from "./correction.js";
 import { $, arrange, complain, h, redraw } from "./dom.js";
 import { describe } from "./labels.js";
-import { ppm } from "./ppm.js";
+import { estimatedPpm } from "./ppm.js";
 import { ask } from "./server.js";
-import { duration, percent, spaced, verdict, warnings, when } from "./words.js";
+import { chance, duration, spaced, verdict, warnings, when } from "./words.js";
 
 const FIRST = 8;
 const MORE = 25;
@@ -14,6 +14,7 @@ const KEPT = 50; // however few are listed, for the timeline
 
 export class History {
   #entries = new Map(); // exposure id -> { result, label, row }
+  #early = new Map(); // exposure id -> its label, given before its result, as for a running episode
   #shown = FIRST;
   #fetched = false;
   #older = false;
@@ -31,6 +32,7 @@ export class History {
 
   turn() {
     this.#entries = new Map();
+    this.#early.clear();
     [this.#shown, this.#fetched, this.#older, this.#trouble] = [FIRST, false, false, ""];
   }
 
@@ -40,6 +42,7 @@ export class History {
     for (const event of label) {
       const entry = this.#entries.get(event.exposure_id);
       if (entry) entry.label = event;
+      else if (!(event.exposure_id < this.newest()[0]?.result.exposure_id)) this.#early.set(event.exposure_id, event);
     }
   }
 
@@ -74,11 +77,12 @@ export class History {
   }
 
   labelOf(id) {
-    return this.#entries.get(id)?.label;
+    return this.#entries.get(id)?.label ?? this.#early.get(id);
   }
 
   #put(result) {
-    const entry = this.#entries.get(result.exposure_id) ?? { label: null };
+    const entry = this.#entries.get(result.exposure_id) ?? { label: this.#early.get(result.exposure_id) ?? null };
+    this.#early.delete(result.exposure_id);
     this.#entries.set(result.exposure_id, Object.assign(entry, { result }));
     return entry;
   }
@@ -104,7 +108,7 @@ function contents({ result, label }) {
     h("span.what", {},
       h("span", {},
         h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, verdict(result))),
-        result.gas && h("span.muted", {}, ` ${percent(result.confidence)}`, result.ppm !== null && ` · ${ppm(result.ppm)}`),
+        result.gas && h("span.muted", {}, ` ${chance(result.confidence)}`, result.ppm !== null && ` · ${estimatedPpm(result.ppm)}`),
         [...warnings(result), ...faults].map((flag) => h("span.flag", {}, spaced(flag)))),
       h("span.muted.line", {},
         `#${result.exposure_id} · ${when(result.time)}`,

@@ -75,7 +75,8 @@ export class Inbox {
     const { open, listed } = this.#cards.get(key) ?? card;
     this.#cards.set(key, Object.assign(card, { open, listed }));
     this.draw();
-    if (hadFocus) ($("#requests article") ?? $("#inbox-title")).focus({ preventScroll: true });
+    if (card.undone && card.element.isConnected && !$("input:focus")?.value) card.element.focus();
+    else if (hadFocus) ($("#requests article") ?? $("#inbox-title")).focus({ preventScroll: true });
   }
 
   draw() {

@@ -8,7 +8,8 @@ export function readPpm(text) {
   const typed = text.normalize("NFKC").trim().replace(/\s*ppm$/i, "");
   if (!typed) return undefined;
   if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(typed)) {
-    throw new Error(`${typed} can be read in two ways. Write ${typed.replace(/[.,]/, "")} or ${typed}0.`);
+    const decimal = typed.endsWith("0") ? typed.replace(/[.,]?0+$/, "") : `${typed}0`;
+    throw new Error(`${typed} can be read in two ways. Write ${typed.replace(/[.,]/, "")} or ${decimal}.`);
   }
   const plain = (whole, marks) =>
     /^\d*$/.test(whole) || [...marks].some((mark) => GROUPED(mark).test(whole)) ? whole.replace(/\D/g, "") : null;
@@ -22,4 +23,7 @@ export function readPpm(text) {
 
 /** Thousands are set apart by a space, so that a point or a comma is always the decimal one. */
 export const ppm = (value) =>
-  `${shown.formatToParts(value).map((part) => (part.type === "group" ? "\u202f" : part.value)).join("")} ppm`;
+  `${shown.formatToParts(value).map((part) => (part.type === "group" ? "\u202f" : part.value)).join("")}\u00a0ppm`;
+
+/** The device's own estimate, with no more digits than it can stand for. */
+export const estimatedPpm = (value) => `≈${ppm(Number(value.toPrecision(2)))}`;

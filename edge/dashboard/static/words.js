@@ -20,6 +20,8 @@ export const TRUST_TONES = { "needs service": "bad", "needs answers": "warn", "n
 
 export const signed = (value) => withSign.format(Math.abs(value) < 1e-9 ? 0 : value);
 export const percent = (share) => `${Math.round(100 * share)}%`;
+/** A model's confidence or estimate, which rounding must not turn into certainty. */
+export const chance = (share) => (share > 0.99 ? ">99%" : percent(share));
 export const amount = (value) => short.format(value);
 /** The flags that `verdict` and `duration` do not already say. */
 export const warnings = (result) => result.flags.filter((flag) => !["unsure", "episode"].includes(flag));
@@ -27,6 +29,9 @@ export const count = (n, noun) => `${whole.format(n)} ${noun}${n === 1 ? "" : "s
 export const spaced = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const verdict = (result) => result.gas ?? (result.flags.includes("unsure") ? "Not sure" : OUTCOMES[result.outcome]);
+
+/** A device's message, with what it has in backticks set as a command. */
+export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? h("kbd", {}, part) : part));
 
 /** Put a gas, or what stands for one, in a large heading. One that is not `named` is greyed. */
 export function headline(element, text, named) {

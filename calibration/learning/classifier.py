@@ -214,10 +214,7 @@ class Classifier:
     def _hold_out(self) -> None:
         """Start novelty and confidence from examples that a trial model was not shown."""
         features, inputs, gases, source = self._scaled
-        # Each fold is a run of a gas's examples, since those next in time are too much alike.
-        counts = np.bincount(gases)[gases]
-        folds = newer_of_same_gas(gases) * FOLDS // counts
-        folds[counts == 1] = -1  # a gas's only example is always shown
+        folds = _folds(features, gases)
         trial, tested, right = self._new_learner(), list[Evidence](), []
         for fold in range(FOLDS):
             shown = folds != fold
@@ -253,6 +250,21 @@ class Classifier:
         self._gauge = None
         self._gaps.reset()
         self.concentration.reset(gas)
+
+
+def _folds(features: Floats, gases: Ints) -> Ints:
+    """Each example's fold, or -1 for a gas's only example, which is always shown.
+
+    A fold is a run of a gas's examples, since those next in time are too much alike. Copies of an
+    example count as one, unless they were given another gas.
+    """
+    first: dict[bytes, int] = {}
+    firsts = np.array([first.setdefault(x.tobytes(), row) for row, x in enumerate(features)])
+    originals = np.where(gases[firsts] == gases, firsts, np.arange(len(gases)))
+    distinct, original_of = np.unique(originals, return_inverse=True)
+    gases = gases[distinct]
+    counts = np.bincount(gases)[gases]
+    return np.where(counts > 1, newer_of_same_gas(gases) * FOLDS // counts, -1)[original_of]
 
 
 def _is_foreign(evidence: Evidence) -> bool:

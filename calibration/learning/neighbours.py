@@ -149,8 +149,8 @@ def _link_all(
 ) -> None:
     """Give each node its links, and a first gap: its distance to the nearest example.
 
-    `nearest` gets each example's distance to the nearest other. Distances from the `products` lose
-    digits, so they only pick the nodes, whose lengths are then measured.
+    `nearest` gets each example's distance to the nearest that is not a copy of it. Distances from
+    the `products` lose digits, so they only pick the nodes, whose lengths are then measured.
     """
     squares = np.diag(products)
     for node in range(len(points)):
@@ -161,7 +161,8 @@ def _link_all(
             if length < longest and other != node:
                 _insert(links[node], lengths[node], other, length)
                 longest = lengths[node, LINKS - 1]
-            if other < len(labels) and length < least and other != node:
+            nearer = other < len(labels) and length < least
+            if nearer and (node >= len(labels) or _length(points[node], points[other]) > 0):
                 example, least = other, length
         for k in range(min(LINKS, len(points) - 1)):
             lengths[node, k] = _length(points[node], points[links[node, k]])

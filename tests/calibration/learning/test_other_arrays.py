@@ -55,6 +55,24 @@ def test_arrays_of_any_width_are_learned(channels):
     assert accuracy(fit(array.rows(90)), array.rows(60)) > (0.95 if channels > 2 else 0.6)
 
 
+@pytest.mark.parametrize("copied", [np.repeat, np.tile])
+def test_copies_of_the_examples_do_not_make_their_gases_unknown(copied):
+    rows = SyntheticArray(8).rows(150)
+    shown = np.concatenate([np.flatnonzero(rows.gases == gas)[:4] for gas in GASES])
+
+    def share_named(nose):
+        return np.mean([nose.classify(x).gas for x in rows.features[90:]] == rows.gases[90:])
+
+    once, thrice = (share_named(fit(rows.take(copied(shown, times)))) for times in (1, 3))
+    assert thrice >= once - 0.05 > 0.7
+
+
+def test_no_gas_is_named_from_features_that_never_varied():
+    nose = Recognizer.fit(np.ones((20, 8)), np.repeat(GASES[:4], 5))
+    nose.teach(nose.observe(np.ones(8)).exposure_id, GASES[1])
+    assert nose.classify(np.ones(8)).gas is None
+
+
 def test_random_labels_give_no_confidence_and_are_reported():
     rows = SyntheticArray(4).rows(160)
     rows = rows_of(rows.features, np.random.default_rng(0).permutation(rows.gases))

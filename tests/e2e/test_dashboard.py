@@ -449,8 +449,6 @@ def test_open_air_is_shown_and_its_episodes_can_be_labelled(page, mosquitto, vis
         expect(page.get_by_role("dialog")).to_contain_text("What was #100?")
         page.keyboard.press("Escape")
         tops = [page.locator(part).bounding_box()["y"] for part in ("#open-air", "#inbox")]
-            page.locator(id).bounding_box()["y"] for id in ("#open-air", "#inbox")
-        )
         assert tops[0] < tops[1]
         press(page, "Label it")
         expect(page.locator("#correct .choice").first).to_contain_text("toluene")

@@ -88,6 +88,7 @@ class Classifier:
         if math.isnan(evidence.log_odds):
             self._recover()
             evidence = self._judge(self._learner, features, inputs, exposure_id)
+        evidence.confidence = self.confidence.of(evidence, len(self._known))
         return evidence
 
     def note(self, evidence: Evidence, confidence: float, asked: bool) -> None:

@@ -49,7 +49,7 @@ class Gases:
     def rename(self, old: str, new: str) -> None:
         gas = self.id_of(old)
         if self.find(new) not in (None, gas):
-            raise InputError(f"there is already a gas named {new!r}; choose another name")
+            raise InputError(f"there is already a gas named {new!r}; choose another name, or merge")
         self.names[gas] = checked_name(new)
 
     def keep(self, gases: Collection[int]) -> None:

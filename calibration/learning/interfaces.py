@@ -63,6 +63,7 @@ class Evidence(msgspec.Struct, gc=False):
     novelty: float  # 1 for a typical exposure
     unknown: bool  # unlike anything taught
     examples: int  # labelled examples of that gas
+    confidence: float = 1.0  # that `gas` is right, given the device's record
 
 
 class Learner(Protocol):

@@ -14,12 +14,14 @@ import math
 import numpy as np
 
 from calibration.learning.arrays import State
+from calibration.learning.confidence import SURE_ENOUGH
 from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 
 PRICE = 0.14  # errors that a label must be expected to save, when the budget is full
 MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
+SPARE_SHARE = 0.9  # of the budget, above which it is spent on getting a withheld name back
 
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
@@ -79,4 +81,7 @@ def _reason(evidence: Evidence, share: float) -> str | None:
     ):
         is_idle = share > 1 and risk < PRICE / 2
         return "unknown" if evidence.unknown else "spot_check" if is_idle else "uncertain"
-    return "few_examples" if evidence.examples < FEW_EXAMPLES else None
+    if evidence.examples < FEW_EXAMPLES:
+        return "few_examples"
+    # Confidence falls while a model goes unchecked, and only answers can raise it again.
+    return "spot_check" if evidence.confidence < SURE_ENOUGH and share > SPARE_SHARE else None

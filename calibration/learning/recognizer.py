@@ -346,7 +346,7 @@ class Recognizer:
         if evidence is None:
             return Result(number, None, None, 0.0, reason is not None, reason, {}, 0.0, None)
         names, scores, classifier = self._gases.names, evidence.scores, self._classifier
-        confidence = classifier.confidence.of(evidence, len(names))
+        confidence = evidence.confidence
         named = confidence >= SURE_ENOUGH and not evidence.unknown
         return Result(
             number,

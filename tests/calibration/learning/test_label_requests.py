@@ -92,3 +92,15 @@ def test_a_steady_array_gets_a_spot_check_now_and_then(array):
             nose.teach(result.exposure_id, gas)
     assert "spot_check" in reasons
     assert len(reasons) < 50
+
+
+def test_a_spare_budget_is_spent_before_names_are_withheld_for_lack_of_checks():
+    array = SyntheticArray()
+    source, life = array.rows(200), array.rows(2000, days=700)
+    nose, named = Recognizer.fit(source.features, source.gases), []
+    for x, gas in zip(life.features, life.gases, strict=True):
+        named.append((result := nose.observe(x)).gas == gas)
+        if result.wants_label:
+            nose.teach(result.exposure_id, gas)
+    assert np.mean(named[-500:]) > 0.97
+    assert nose.labels < 20

@@ -101,7 +101,7 @@ export class Plot {
         stroke: () => this.#stroke(index),
         width: series.dots ? 0 : series.faulty || this.#data.series.length <= FEW ? 2 : 1.25,
         dash: series.dash,
-        points: { show: series.dots || (!bare && this.#data.xs.length < 15), size: 5, fill: () => this.#stroke(index) },
+        points: { show: () => series.dots || (!bare && this.#data.xs.length < 15), size: 5, fill: () => this.#stroke(index) },
       }))],
       hooks: { drawClear: [(chart) => this.#data.under?.(chart)], setCursor: [() => this.#follow()] },
     }, this.#columns(), this.area);

@@ -1,6 +1,5 @@
 """The conditions of a model's examples, and how an exposure departs from them."""
 
-import operator
 from collections.abc import Iterable
 from copy import deepcopy
 
@@ -39,13 +38,13 @@ class TaughtConditions:
         self, examples: Iterable[Conditions] = (), earlier: ConditionSummary | None = None
     ) -> None:
         self._summary = deepcopy(earlier) if earlier else ConditionSummary()
+        # Each (channel, sign) that an example has shown. An oxidising gas adds the other sign.
+        self._directions = {
+            (channel, 1 if votes >= 0 else -1)
+            for channel, votes in self._summary.polarity_votes.items()
+        }
         for conditions in examples:
             self.add(conditions)
-
-    @property
-    def polarity(self) -> tuple[int, ...]:
-        """For each channel +1 if it mostly rose with gas, else -1. Empty until one is taught."""
-        return tuple(1 if votes >= 0 else -1 for votes in self._summary.polarity_votes.values())
 
     def add(self, conditions: Conditions) -> None:
         summary = self._summary
@@ -57,8 +56,7 @@ class TaughtConditions:
             summary.saturations[channel] = summary.saturations.get(channel, 0) + 1
         for channel in conditions.zero:
             summary.zeros[channel] = summary.zeros.get(channel, 0) + 1
-        for channel, sign in enumerate(conditions.polarity):
-            summary.polarity_votes[channel] = summary.polarity_votes.get(channel, 0) + sign
+        self._directions.update(enumerate(conditions.polarity))
 
     def flags(self, conditions: Conditions) -> list[str]:
         """The ways in which an exposure lies outside what was taught."""
@@ -68,7 +66,11 @@ class TaughtConditions:
             low, high = self._summary.ranges.get(name, (value, value))
             if not low / factor - margin <= value <= high * factor + margin and flag not in flags:
                 flags.append(flag)
-        if sum(map(operator.mul, self.polarity, conditions.polarity)) < 0:
+        agreement = sum(
+            ((channel, sign) in self._directions) - ((channel, -sign) in self._directions)
+            for channel, sign in enumerate(conditions.polarity)
+        )
+        if agreement < 0:
             flags.append("polarity_changed")
         return flags
 

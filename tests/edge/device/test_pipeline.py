@@ -75,6 +75,17 @@ def test_conditions_outside_the_taught_ones_are_flagged(desk, change, flag):
     assert process(desk, **usual | change).flags == [flag]
 
 
+def test_a_taught_gas_that_moves_the_array_the_other_way_is_not_flagged(desk):
+    falling = {"polarity": (-1,) * 4}
+    for _ in range(2):
+        desk.ok("label", exposure_id=process(desk).exposure_id, gas="ethanol")
+    oxidising = process(desk, **falling).exposure_id
+    desk.ok("label", exposure_id=oxidising, gas="no2")
+    assert process(desk, **falling).flags == process(desk).flags == []
+    desk.ok("withdraw", exposure_id=oxidising)
+    assert process(desk, **falling).flags == ["polarity_changed"]
+
+
 def test_another_rate_is_flagged(desk):
     desk.pipeline.hello = replace(desk.pipeline.hello, rate_hz=20.0)
     assert desk.sniff().flags == ["rate_changed"]

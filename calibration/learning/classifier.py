@@ -196,6 +196,9 @@ class Classifier:
         signs = certainty, backing, seen.gap, seen.linked_gas not in (best, None)
         strange = strangeness(seen, misfit)
         novelty = self._novelty.of(strange)
+        # Learning from unknown exposures makes them familiar, but only a label makes them known.
+        if seen.nearby_novelty > UNKNOWN_ABOVE:
+            novelty = max(novelty, seen.nearby_novelty)
         return Evidence(
             number,
             features,

@@ -41,6 +41,7 @@ class Assessment(msgspec.Struct, gc=False):
     labelled_scores: Floats | None = None
     labelled_leverage: float = 0.0
     sharp: bool = False  # the model fits its examples closely, and says little beyond them
+    nearby_novelty: float = 0.0  # of the exposures most like it, unless a label has reached them
 
     def influence(self) -> float:
         """About how many exposures a label for this one would settle."""

@@ -22,6 +22,7 @@ PRICE = 0.14  # errors that a label must be expected to save, when the budget is
 MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
 SPARE_SHARE = 0.9  # of the budget, above which it is spent on getting a withheld name back
+IDLE_SHARE = 1.5  # from which an unknown exposure is asked about, however sure its guess
 
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
@@ -83,5 +84,7 @@ def _reason(evidence: Evidence, share: float) -> str | None:
         return "unknown" if evidence.unknown else "spot_check" if is_idle else "uncertain"
     if evidence.examples < FEW_EXAMPLES:
         return "few_examples"
+    if evidence.unknown and share > IDLE_SHARE:
+        return "unknown"
     # Confidence falls while a model goes unchecked, and only answers can raise it again.
     return "spot_check" if evidence.confidence < SURE_ENOUGH and share > SPARE_SHARE else None

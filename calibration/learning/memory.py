@@ -21,6 +21,7 @@ class Memory:
         self.features = np.zeros((capacity, n_features))
         self.exposure_ids, self.gases = np.zeros((2, capacity), np.int64)
         self.guessed = np.zeros(capacity, bool)  # whether it is learned as its gas, unlabelled
+        self.novelty = np.zeros(capacity)  # when it came; 0 once a label has reached it
 
     def worth_keeping(self) -> Ints:
         """Each gas's latest unlabelled nodes, so months of one gas cannot push out the others."""
@@ -33,21 +34,23 @@ class Memory:
         self.exposure_ids[:count], self.features[:count], self.gases[:count] = (
             column[kept] for column in guesses
         )
-        self.guessed[:count] = True
+        self.guessed[:count], self.novelty[:count] = True, 0.0
 
     def lay_out(self, features: Floats, gases: Ints, kept: Ints) -> None:
         """Start again from anchors with these `features` and `gases`, and the nodes `kept`."""
         self.anchors = len(gases)
         self.count = self.fitted = self.anchors + len(kept)
-        for name, of_anchors in zip(_COLUMNS, (features, EXAMPLE, gases, False), strict=True):
+        for name, of_anchors in zip(_COLUMNS, (features, EXAMPLE, gases, False, 0), strict=True):
             column = getattr(self, name)
             column[self.anchors : self.count] = column[kept]
             column[: self.anchors] = of_anchors
 
-    def add(self, exposure_id: int, features: Floats, gas: int, guessed: bool) -> None:
+    def add(
+        self, exposure_id: int, features: Floats, gas: int, guessed: bool, novelty: float
+    ) -> None:
         node = self.count
         self.exposure_ids[node], self.features[node] = exposure_id, features
-        self.gases[node], self.guessed[node] = gas, guessed
+        self.gases[node], self.guessed[node], self.novelty[node] = gas, guessed, novelty
         self.count += 1
 
     def state(self) -> State:
@@ -60,4 +63,4 @@ class Memory:
             getattr(self, name)[: self.count] = state[name]
 
 
-_COLUMNS = "features", "exposure_ids", "gases", "guessed"
+_COLUMNS = "features", "exposure_ids", "gases", "guessed", "novelty"

@@ -17,7 +17,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from calibration.learning.arrays import State
+from calibration.learning.arrays import Floats, Ints, State
 from calibration.learning.interfaces import Assessment
 
 WINDOW = 300  # exposures
@@ -26,11 +26,23 @@ LEAST_TYPICAL = 0.04
 WIDEST_LIMIT = 30.0  # times the median
 YOUNG = 9  # exposures after which the limit's logarithm is half-way there
 UNKNOWN_ABOVE = 8.0  # the novelty at the limit
+SHIFT_WINDOW = 48  # exposures
+MOVED_SHARE, MOVED_LEAST = 0.8, 4  # of those taken for a gas, which are unknown if it has moved
 
 
 def strangeness(seen: Assessment, misfit: float) -> float:
     beyond_labels = math.sqrt(abs(seen.labelled_leverage or seen.leverage)) * (1 + seen.gap)
     return (seen.leverage + MISFIT_WEIGHT * misfit**2) * beyond_labels
+
+
+def has_shifted(gases: Ints, novelty: Floats) -> bool:
+    """Whether the latest of these guesses (n,) show that the array itself has changed.
+
+    Several gases then leave their places. Beside a new gas, the known ones stay where they were.
+    """
+    gases = gases[-SHIFT_WINDOW:]
+    unknown = np.bincount(gases, novelty[-SHIFT_WINDOW:] > UNKNOWN_ABOVE)
+    return bool(np.sum(unknown >= np.maximum(MOVED_SHARE * np.bincount(gases), MOVED_LEAST)) > 1)
 
 
 class Novelty:

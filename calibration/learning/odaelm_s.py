@@ -15,11 +15,12 @@ import numpy as np
 
 from calibration.jit import kernel
 from calibration.learning import label_weights, memory, selection, unlabelled_rows
-from calibration.learning.arrays import Floats, Ints, State, nest, part
+from calibration.learning.arrays import Bools, Floats, Ints, State, nest, part
 from calibration.learning.embedding import Embedding
 from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.memory import EXAMPLE, Memory
-from calibration.learning.neighbours import Graph, Place, Points
+from calibration.learning.neighbours import LINKS, Graph, Place, Points
+from calibration.learning.novelty import UNKNOWN_ABOVE, has_shifted
 from calibration.learning.options import Options
 from calibration.learning.selection import Design
 from calibration.learning.unlabelled_rows import rows_from
@@ -38,6 +39,7 @@ LABEL_COUNTS_AS = 32  # exposures, towards a refit
 RARE_BONUS, RARE_SHARE = 0.7, 0.04
 SHARE_MEMORY = 100  # exposures
 HEALTH_TOLERANCE = 1e-6
+SETTLING = 200  # exposures after the array has changed, whose novelty is put down to that
 
 
 class _Sighting(Assessment, kw_only=True):
@@ -68,7 +70,7 @@ class OdaelmS:
         # For each example: its weight in the model, and the share of its due that it is given.
         self._weights, self._trust = np.empty(0), np.empty(0)
         self._shares = np.zeros(options.max_gases)  # of recent exposures, for each gas
-        self._until_refit = 0
+        self._until_refit = self._settling = 0
 
     def rebuild(self, examples: Examples, guesses: Guesses | None = None) -> None:
         self._memory.count = 0
@@ -87,7 +89,7 @@ class OdaelmS:
             gases[gases == gas] = into
 
     def adapt(self, examples: Examples) -> None:
-        self._memory.count = 0
+        self._memory.count, self._settling = 0, SETTLING
         self._refit(examples)
 
     def assess(self, features: Floats, inputs: Floats, scores: Floats) -> Assessment:
@@ -103,6 +105,7 @@ class OdaelmS:
             labelled_scores,
             self._labelled.assess(row, labelled_scores),
             self._design.sharp,
+            sorted(held.novelty[place.links].tolist())[LINKS // 2],
             row=row,
             point=point,
             place=place,
@@ -112,15 +115,20 @@ class OdaelmS:
         )
 
     def notice(self, examples: Examples, evidence: Evidence, asked: bool) -> None:
-        seen, gas = evidence.assessment, evidence.gas
+        seen, gas, held = evidence.assessment, evidence.gas, self._memory
         assert isinstance(seen, _Sighting)
         _count(self._shares, gas)
+        self._settling = max(self._settling - 1, 0)
         sure = evidence.certainty > SURE and not asked
         if sure and seen.leverage < FAMILIAR:
             return
-        node = self._memory.count
+        node = held.count
         self._rows[node] = seen.row
-        self._memory.add(evidence.exposure_id, evidence.features, gas, sure)
+        novelty = 0.0 if self._settling else evidence.novelty
+        held.add(evidence.exposure_id, evidence.features, gas, sure, novelty)
+        stored = slice(held.anchors, held.count)
+        if novelty > UNKNOWN_ABOVE and has_shifted(held.gases[stored], held.novelty[stored]):
+            held.novelty[:], self._settling = 0.0, SETTLING
         self._graph.add(seen.point, seen.place)
         outputs = len(evidence.scores)
         self._model.update(*self._unlabelled(node, outputs))
@@ -136,7 +144,9 @@ class OdaelmS:
         leverage = self._labelled.assess(row, scores)
         # Sharp units keep a mistaken label to its own neighbourhood.
         trust = 1.0 if is_new or self._design.sharp else label_weights.trust(scores, gas, leverage)
-        self._retract(row, gas, len(scores), trust)
+        moved = _moved(self._labelled, row, self._rows[: held.count])
+        held.novelty[: held.count][moved > RETRACT_SHARE] = 0.0
+        self._retract(row, gas, len(scores), trust * moved > RETRACT_SHARE)
         self._trust = np.append(self._trust, trust)
         self._weights = np.append(self._weights, trust * label_weights.TARGET_WEIGHT)
         for model in self._model, self._labelled:
@@ -155,7 +165,7 @@ class OdaelmS:
         return {
             "examples": np.stack([self._weights, self._trust]),
             "shares": self._shares.copy(),
-            "settings": np.array([*self._design, self._until_refit]),
+            "settings": np.array([*self._design, self._until_refit, self._settling]),
         } | nest(
             embedding=self._embedding.state(),
             memory=self._memory.state(),
@@ -167,8 +177,9 @@ class OdaelmS:
     def restore(self, state: State) -> None:
         self._weights, self._trust = state["examples"].copy()
         self._shares[:] = state["shares"]
-        sharp, ridge, until_refit = state["settings"].tolist()
-        self._design, self._until_refit = Design(bool(sharp), ridge), int(until_refit)
+        sharp, ridge, *counts = state["settings"].tolist()
+        self._design = Design(bool(sharp), ridge)
+        self._until_refit, self._settling = map(int, counts)
         self._embedding.restore(part(state, "embedding"))
         self._memory.restore(part(state, "memory"))
         self._graph.restore(part(state, "graph"))
@@ -198,13 +209,12 @@ class OdaelmS:
         rows, targets, weights = rows_from(first, self._rows, self._memory, self._graph, outputs)
         return rows, targets, self._share * weights
 
-    def _retract(self, row: Floats, gas: int, outputs: int, trust: float) -> None:
+    def _retract(self, row: Floats, gas: int, outputs: int, moved: Bools) -> None:
         """Unlearn the guesses that a label, of `gas` for `row`, casts doubt on."""
         held, scores = self._memory, np.empty(outputs)
         self._model.assess(row, scores)
         if (rival := scores.argmax()) == gas:
             return
-        moved = trust * _moved(self._labelled, row, self._rows[: held.count]) > RETRACT_SHARE
         wrong = np.flatnonzero(moved & (held.guessed & (held.gases == rival))[: held.count])
         held.guessed[wrong] = False
         targets = self._targets[held.gases[wrong], :outputs]

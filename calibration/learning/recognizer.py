@@ -34,7 +34,7 @@ from calibration.learning.result import Result
 
 FORMAT = 2  # of the facts in a state: the gases, the examples and the pool
 # Of the rest of a state. Raise it when that changes its meaning: an older one is then rebuilt.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 
 
 class Recognizer:

@@ -106,6 +106,39 @@ def test_a_young_model_does_not_come_to_name_other_gases():
     assert np.mean([gas is not None for gas in said[~taught]]) < 0.35
 
 
+def four_gases_and_a_fifth(count, gains=1.0):
+    """A model of four gases, and `count` exposures of those and one more."""
+    rng = np.random.default_rng(1)
+    patterns = rng.lognormal(0, 0.6, (5, 16))
+    gases = np.concatenate([np.arange(80) % 4, rng.integers(5, size=count)])
+    features = patterns[gases] * rng.lognormal(0, 0.3, (len(gases), 1))
+    features *= rng.lognormal(0, 0.08, features.shape)
+    nose = fit(rows_of(features[:80], gases[:80]))
+    return nose, rows_of(features[80:] * gains, gases[80:])
+
+
+def test_a_new_gas_stays_unknown_until_it_is_labelled():
+    nose, rows = four_gases_and_a_fifth(1000)
+    said = np.array([nose.observe(x).gas for x in rows.features[:800]])
+    new = rows.gases == "4"
+    assert set(said[new[:800]]) == {None}
+    assert np.mean((said == rows.gases[:800])[~new[:800]]) > 0.97
+
+    nose = Recognizer.from_state(nose.state(), labels_per_exposure=1)
+    assert all(nose.classify(x).unknown for x in rows.features[new])
+    for x, gas in zip(rows.features[800:], rows.gases[800:], strict=True):
+        if (result := nose.observe(x)).wants_label:
+            nose.teach(result.exposure_id, gas)
+    assert np.mean([nose.classify(x).gas == "4" for x in rows.features[new]]) > 0.95
+
+
+def test_a_shift_of_the_whole_array_does_not_stay_unknown():
+    nose, rows = four_gases_and_a_fifth(600, np.tile([0.6, 1.6], 8))
+    unknown = [nose.observe(x).unknown for x in rows.features[rows.gases != "4"]]
+    assert np.mean(unknown[:10]) > 0.7
+    assert np.mean(unknown[-100:]) < 0.05
+
+
 def test_a_model_adapts_to_a_twin_without_labels():
     array = SyntheticArray(seed=1)
     nose = fit(array.rows(150))

@@ -89,6 +89,7 @@ class Classifier:
             self._recover()
             evidence = self._judge(self._learner, features, inputs, exposure_id)
         evidence.confidence = self.confidence.of(evidence, len(self._known))
+        evidence.accuracy = self.confidence.accuracy or 1.0
         return evidence
 
     def note(self, evidence: Evidence, confidence: float, asked: bool) -> None:

@@ -65,6 +65,7 @@ class Evidence(msgspec.Struct, gc=False):
     unknown: bool  # unlike anything taught
     examples: int  # labelled examples of that gas
     confidence: float = 1.0  # that `gas` is right, given the device's record
+    accuracy: float = 1.0  # the running mean of that, over recent exposures
 
 
 class Learner(Protocol):

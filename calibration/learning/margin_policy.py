@@ -23,6 +23,7 @@ MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
 SPARE_SHARE = 0.9  # of the budget, above which it is spent on getting a withheld name back
 IDLE_SHARE = 1.5  # from which an unknown exposure is asked about, however sure its guess
+DOUBTED = 0.9  # the estimated accuracy under which a spare budget is spent on checks too
 
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
@@ -87,4 +88,5 @@ def _reason(evidence: Evidence, share: float) -> str | None:
     if evidence.unknown and share > IDLE_SHARE:
         return "unknown"
     # Confidence falls while a model goes unchecked, and only answers can raise it again.
-    return "spot_check" if evidence.confidence < SURE_ENOUGH and share > SPARE_SHARE else None
+    doubted = evidence.confidence < SURE_ENOUGH or evidence.confidence < evidence.accuracy < DOUBTED
+    return "spot_check" if doubted and share > SPARE_SHARE else None

@@ -108,7 +108,7 @@ def test_a_young_model_does_not_come_to_name_other_gases():
 
 def four_gases_and_a_fifth(count, gains=1.0):
     """A model of four gases, and `count` exposures of those and one more."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(7)
     patterns = rng.lognormal(0, 0.6, (5, 16))
     gases = np.concatenate([np.arange(80) % 4, rng.integers(5, size=count)])
     features = patterns[gases] * rng.lognormal(0, 0.3, (len(gases), 1))

@@ -524,7 +524,7 @@ def _follow_sniff(
     if air.plateau < _SNIFF_PLATEAU_SECONDS:
         abrupt = air.fall_at - air.peak_at <= _ABRUPT_SECONDS + state.tick_seconds
         brief = air.peak_at - first.start < _BRIEF_SECONDS
-        gusty = gusty or (lingers and not abrupt) or (riding and (lingers or brief))
+        gusty = gusty or (not abrupt and (lingers or (riding and brief)))
     gusty = gusty or (air.windy > 0 and (air.turns > 2 or not state.under_end))
     if over and (jumped or not gusty):
         air.windy = max(0, air.windy - 1)

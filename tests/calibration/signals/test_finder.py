@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from calibration.signals.exposure import Exposure, Onset, Rise
+from calibration.signals.segmenter import Segmenter
 from calibration.sources.synthetic import SyntheticArray
 from tests.rigs import Rig, exposures_among
 
@@ -200,3 +201,12 @@ def test_a_busy_rig_stays_as_sensitive(rise, pause):
     rig = Rig(channels=4, rate=1, rise=rise, decay=pause / 2)
     values, _ = rig.signal((20, 0), *[(40, 1), (pause, 0)] * 1000, (300, 0), (40, 0.15), (99, 0))
     assert len(rig.exposures(values)) == 1001
+
+
+def test_short_sniffs_on_each_others_tails_are_not_taken_for_gusts():
+    array = SyntheticArray(12, 2.0)
+    sniffs = [array.signal("ethanol", 100)[0] for _ in range(3)]
+    values = np.vstack([array.clean_air(30), *sniffs, array.clean_air(300)])
+    events = Segmenter(12, 2.0).feed(values, np.arange(len(values)) / 2)
+    found = [event for event in events if isinstance(event, Exposure)]
+    assert [(each.sample_seconds, each.flags) for each in found] == [(10.5, ())] * 3

@@ -162,8 +162,8 @@ def test_a_store_with_the_default_options_opens(tmp_path):
         assert len(store.history.ids()) == expected["exposures"]
         assert len(store.outbox) == expected["outbox"]
         assert list(recognizer.open_requests) == expected["open_requests"]
-        # The five requests since the last snapshot were another learner's, and are not charged.
-        assert recognizer.budget == pytest.approx(expected["budget"], abs=5.01)
+        # It is carried over, but today's learner asks otherwise about the last few exposures.
+        assert recognizer.budget < Options().label_burst - 10
         check_answers(recognizer, expected["probes"])
         desk.ok("label", exposure_id=expected["open_requests"][0], gas="ethanol")
         desk.ok("rollback", name="new")

@@ -38,7 +38,8 @@ REFIT_LEAST, REFIT_MOST = 32, 256  # exposures between refits
 LABEL_COUNTS_AS = 32  # exposures, towards a refit
 RARE_BONUS, RARE_SHARE = 0.7, 0.04
 SHARE_MEMORY = 100  # exposures
-HEALTH_TOLERANCE = 1e-6
+# With sharp units K's condition number nears 1e8, and sound rounding costs K⁻¹ up to 2e-5.
+INVERSE_TOLERANCE, WEIGHTS_TOLERANCE = 2e-4, 1e-6
 SETTLING = 200  # exposures after the array has changed, whose novelty is put down to that
 
 
@@ -286,10 +287,10 @@ def _solves(model: Woodbury, gram: Floats, moments: Floats) -> bool:
     probe = np.cos(np.arange(len(gram)))
     image = gram @ probe
     return all(
-        np.abs(got - expected).max() <= HEALTH_TOLERANCE * np.abs(expected).max()
-        for got, expected in [
-            (model.solve(image), probe),
-            (model.predict(image)[: moments.shape[1]], probe @ moments),
+        np.abs(got - expected).max() <= tolerance * np.abs(expected).max()
+        for got, expected, tolerance in [
+            (model.solve(image), probe, INVERSE_TOLERANCE),
+            (model.predict(image)[: moments.shape[1]], probe @ moments, WEIGHTS_TOLERANCE),
         ]
     )
 

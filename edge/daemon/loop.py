@@ -174,6 +174,8 @@ class Daemon:
         self._uplink.retain(self._topic("air"), msgspec.json.encode(self._air.air))
 
     def _answer(self, name: str, payload: bytes) -> None:
+        if name == "label":  # it may be for an exposure that has begun or resumed since the tick
+            self._air.refresh()
         response = self._handlers.handle(name, payload)
         if response.status == "ok":  # whoever hears `ok` finds the retained topics up to date
             self._air.refresh()

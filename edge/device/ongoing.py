@@ -47,6 +47,13 @@ class Ongoing:
         record.exposure_id = self._store.reserve_id()
         return True
 
+    def awaits_readings(self, exposure_id: int) -> bool:
+        """Whether that exposure was running at a restart, and nothing is known of it since."""
+        return any(
+            record.exposure_id == exposure_id and not record.observed and serial not in self.so_far
+            for serial, record in self._records.items()
+        )
+
     def oldest_first(self) -> list[tuple[OngoingRecord, Exposure]]:
         return [(self._records[serial], each) for serial, each in sorted(self.so_far.items())]
 

@@ -123,6 +123,10 @@ class Pipeline:
 
     def prepare_label(self, exposure_id: int) -> None:
         """If that exposure is still running, give it to the model as it is so far."""
+        if self.ongoing.awaits_readings(exposure_id):
+            raise RefusalError(
+                f"exposure {exposure_id} has had no readings since the restart; try again soon"
+            )
         for record, so_far in self.ongoing.oldest_first():
             if self.ongoing.id_of(record) == exposure_id and not record.observed:
                 if not is_nameable(record, so_far):

@@ -56,7 +56,13 @@ def test_air_follows_an_episode_through_a_kill_and_a_label(broker, spawn, tmp_pa
         nose.daemon.kill()
         nose.daemon.wait()
         nose.start()
-        enose("label", number, "bonfire", "--mqtt", broker, "--id", "nose")
+
+        def labelled():
+            done = enose("label", number, "bonfire", "--mqtt", broker, "--id", "nose")
+            assert done.returncode == 0 or "try again soon" in done.stderr, done.stderr
+            return done.returncode == 0
+
+        wait_for(labelled)
         air(exposure_id=number, gas="bonfire")
         spans.put((1000, 3000))
         air(state="clean")

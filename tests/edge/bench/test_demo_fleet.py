@@ -10,7 +10,10 @@ from tests.support import enose, wait_for
 
 
 def test_the_demo_fleet_has_a_year_behind_it_and_one_nose_of_each_kind(spawn):
-    demo = spawn("demo", "--dashboard")
+    # A test run in the background of a shell would pass on an ignored SIGINT.
+    demo = spawn(
+        "demo", "--dashboard", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     hint = wait_for(lambda: re.search(r"Try also: (.* (mqtt:\S+))\n", demo.output), timeout=240)
 
     def fleet():

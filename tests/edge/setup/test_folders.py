@@ -205,10 +205,10 @@ def test_public_data_calibrates_as_published(name, exposures, gases, whole_files
 def test_steady_gases_are_told_apart_by_their_levels(tmp_path):
     rng = np.random.default_rng(0)
     for gas, levels in {"a": (200, 100), "b": (100, 200)}.items():
-        for n in range(3):
+        for n in range(5):  # with three, a feature that is only noise can outweigh the levels
             write(tmp_path / gas / f"{n}.csv", rng.normal(levels, 0.2, (30, 2)))
     report = report_of(tmp_path)
-    assert (report["exposures"], report["whole_files"], report["accuracy"]) == (6, True, 1)
+    assert (report["exposures"], report["whole_files"], report["accuracy"]) == (10, True, 1)
 
 
 def test_a_zero_reading_is_a_fault_unless_the_examples_often_have_it(tmp_path):

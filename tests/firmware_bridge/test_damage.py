@@ -166,10 +166,11 @@ def test_memory_stays_bounded(junk):
         sizes = []
         for now in range(2 * feeds):
             assert not [e for e in decoder.feed(junk, now) if isinstance(e, Block)]
-            if now % feeds >= feeds - 4:
+            if now % 3 == 0:  # a full buffer drops its older half, so one reading is not enough
                 gc.collect()  # only a full collection empties CPython's lists of freed tuples
                 sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert max(sizes[4:]) < 1.2 * max(sizes[:4]) + 50_000
+    half = len(sizes) // 2
+    assert max(sizes[half:]) < 1.2 * max(sizes[:half]) + 50_000
     assert decoder.bad_bytes > 0

@@ -62,7 +62,7 @@ def test_two_whole_configs_are_compared_on_the_same_data(tmp_path):
     assert "of 2 shuffles" in enose("replay", *options).stdout.splitlines()[-1]
 
 
-def test_a_device_that_names_nothing_does_not_pass(tmp_path):
+def test_a_device_that_guesses_well_but_seldom_names_a_gas_does_not_pass(tmp_path):
     gases, rng = np.repeat(["a", "b"], 20), np.random.default_rng(0)
     for name, shift in (("cal", 0), ("shifted", 50)):
         features = rng.normal(10, 0.1, (40, 8))
@@ -73,7 +73,7 @@ def test_a_device_that_names_nothing_does_not_pass(tmp_path):
         np.savetxt(tmp_path / f"{name}.csv", cells, "%s", ",", header=header, comments="")
     tables = tmp_path / "cal.csv", tmp_path / "shifted.csv"
     result = replay(*tables, "--ignored", "100%", "--min-accuracy", "40%", status=8)
-    assert result["gas_accuracy"] == 0 < 0.4 < result["accuracy"]
+    assert result["gas_accuracy"] < 0.4 < result["accuracy"]
 
 
 def test_targets_wait_on_disk(tmp_path):

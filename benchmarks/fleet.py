@@ -66,6 +66,7 @@ def browse(url: str, names: list[str]) -> dict[str, float]:
             typed = f"$('#filter').value = '{name}'; $('#filter').oninput()"
             timed("filter", typed, f"{rows} == 1")
             timed("open a device", "$('#devices a').click()", f"$('#live-chart canvas') && {card}")
+            page.wait_for_timeout(1000)  # the page ignores a tap on what has just appeared
             tap = f"const first = {card}; first.querySelector('.choice').click()"
             timed("tap to next request", tap, f"{card} != first")
             page.close()

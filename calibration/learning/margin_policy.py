@@ -21,8 +21,7 @@ from calibration.learning.options import Options
 PRICE = 0.14  # errors that a label must be expected to save, when the budget is full
 MOST_INFLUENCE = 10.0  # exposures
 FEW_EXAMPLES = 5
-SPARE_SHARE = 0.9  # of the budget, above which it is spent on getting a withheld name back
-IDLE_SHARE = 1.5  # from which an unknown exposure is asked about, however sure its guess
+SPARE_SHARE = 0.9  # of the budget, above which it is spent on any exposure left without a name
 DOUBTED = 0.9  # the estimated accuracy under which a spare budget is spent on checks too
 
 PENDING = 32  # latest requests that are remembered
@@ -85,7 +84,7 @@ def _reason(evidence: Evidence, share: float) -> str | None:
         return "unknown" if evidence.unknown else "spot_check" if is_idle else "uncertain"
     if evidence.examples < FEW_EXAMPLES:
         return "few_examples"
-    if evidence.unknown and share > IDLE_SHARE:
+    if evidence.unknown and share > SPARE_SHARE:
         return "unknown"
     # Confidence falls while a model goes unchecked, and only answers can raise it again.
     doubted = evidence.confidence < SURE_ENOUGH or evidence.confidence < evidence.accuracy < DOUBTED

@@ -6,6 +6,7 @@ import pytest
 from calibration import Recognizer
 from calibration.learning.budget import DAY
 from calibration.sources.synthetic import SyntheticArray
+from calibration.sources.uci import read_uci
 
 
 @pytest.fixture
@@ -104,3 +105,14 @@ def test_a_spare_budget_is_spent_before_names_are_withheld_for_lack_of_checks():
             nose.teach(result.exposure_id, gas)
     assert np.mean(named[-500:]) > 0.97
     assert nose.labels < 20
+
+
+def test_a_drifted_gas_in_a_long_run_is_asked_about_and_named_again(uci):
+    source, *batches = (read_uci(uci / f"batch{number}.dat") for number in (1, 2, 3))
+    nose, named = Recognizer.fit(source.features, source.gases), []
+    for batch in batches:
+        for x, gas in zip(batch.features, batch.gases, strict=True):
+            named.append((result := nose.observe(x)).gas == gas)
+            if result.wants_label:
+                nose.teach(result.exposure_id, gas)
+    assert np.mean(named) > 0.95

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from amqtt.broker import Broker
 
@@ -15,8 +16,23 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-class _ClosingBroker(Broker):  # type: ignore[misc]
-    """amqtt leaves a client's socket open if the client's task is cancelled."""
+class _Subscriptions(dict[str, Any]):
+    """May change while it is iterated over."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.keys()))
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    """Mends two faults of amqtt.
+
+    It drops a client that is connecting if another subscribes at that moment, and it leaves a
+    client's socket open if the client's task is cancelled.
+    """
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(config)
+        self._subscriptions = _Subscriptions()
 
     async def stream_connected(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, listener_name: str
@@ -28,7 +44,7 @@ class _ClosingBroker(Broker):  # type: ignore[misc]
 
 
 async def _start(port: int) -> Broker:
-    broker = _ClosingBroker(
+    broker = _Broker(
         {
             "listeners": {"default": {"type": "tcp", "bind": f"127.0.0.1:{port}"}},
             "plugins": {

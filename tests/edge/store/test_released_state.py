@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 
 from calibration import Recognizer
+from calibration.learning import recognizer as learner
 from calibration.learning.options import Options
 from calibration.sources.synthetic import SyntheticArray
 from edge.setup.backup import export_history, restore
@@ -45,6 +46,10 @@ def expected_of(folder):
 def format_of(path):
     with closing(sqlite3.connect(path)) as database:
         return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def unsent_of(desk):
+    return [[m.leaf, m.payload.decode()] for _, m in desk.store.outbox.table.after()]
 
 
 def check_model(recognizer, expected):
@@ -91,8 +96,7 @@ def test_a_store_opens_with_its_labels_history_checkpoints_and_unsent_results(re
     for _ in ("migrated", "and opened again"):
         with open_desk(state, SyntheticArray(4)) as desk:
             check_device(desk, expected)
-            unsent = [[m.leaf, m.payload.decode()] for _, m in desk.store.outbox.table.after()]
-            assert unsent == expected["outbox"]
+            assert unsent_of(desk) == expected["outbox"]
     assert (format_of(state / "state.db"), format_of(state / "format-1.db")) == (FORMAT, 1)
     with open_desk(state, SyntheticArray(4), Options()) as desk:
         check_device(desk, expected)
@@ -168,3 +172,25 @@ def test_a_store_with_the_default_options_opens(tmp_path):
         desk.ok("label", exposure_id=expected["open_requests"][0], gas="ethanol")
         desk.ok("rollback", name="new")
         assert desk.sniff("methane").best_guess == "methane"
+
+
+@pytest.mark.parametrize("later_learner", [False, True])
+@pytest.mark.parametrize("name", ["stopped", "killed"])
+def test_a_format_2_store_opens_whole(tmp_path, monkeypatch, name, later_learner):
+    """The killed one has exposures and labels that are in its log, but not in its cache."""
+    monkeypatch.setattr(learner, "CACHE_VERSION", learner.CACHE_VERSION + later_learner)
+    folder = unpack("format-2", tmp_path) / name
+    expected = expected_of(folder)
+    for _ in ("opened", "and opened again"):
+        with open_desk(folder / "state", SyntheticArray(4)) as desk:
+            check_device(desk, expected)
+            assert unsent_of(desk) == expected["outbox"]
+            unlabelled = desk.model.recognizer.unlabelled()
+            assert [each.exposure_id for each in unlabelled] == expected["unlabelled"]
+            desk.model.commit()
+    with open_desk(folder / "state", SyntheticArray(4)) as desk:
+        assert desk.sniff().exposure_id == expected["next_exposure_id"]
+        desk.ok("label", exposure_id=expected["open_requests"][0], gas="toluene")
+        desk.ok("withdraw", exposure_id=21)
+        desk.ok("rollback", name="early")
+        check_model(desk.model.recognizer, expected["checkpoints"]["early"])

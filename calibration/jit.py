@@ -5,7 +5,8 @@ classes, which only `kernel_cache` uses. If a Numba release changes them, kernel
 
 Kernels release the GIL and divide by zero as NumPy does. Numba notices a change only in a kernel's
 own file, so a kernel should call only kernels from that file. The exception is the files of one
-folder that are named `*_kernels.py`, which `kernel_cache` checks together.
+folder that are named `*_kernels.py`, which `kernel_cache` checks together. A kernel may not
+hash text, since a cached one is loaded without the part of Numba that sets that up.
 """
 
 import logging

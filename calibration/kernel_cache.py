@@ -2,7 +2,8 @@
 
 Numba's own cache raises when no folder is writable, when the disk is full and when a power cut
 has emptied one of its files, and it runs whatever machine code a damaged file holds. Its public
-interface has no way to change that.
+interface has no way to change that. Before it loads a kernel it also imports its whole compiler,
+and SciPy if that is installed, although compiled code needs only Numba's runtime.
 
 Importing this module, or `attach`, raises if the private classes are not as expected. The kernel
 is then left uncached, never with an unchecked cache.
@@ -20,6 +21,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,8 @@ def attach(
     """Give `function`'s dispatcher a cache. `on_unwritable` is called when it cannot be saved."""
     _check_overrides(_ChecksummedEntries, "reduce", "rebuild")
     _check_overrides(_SafeCache, "load_overload", "save_overload", "_index_key")
+    if not (hasattr(FunctionCache, "_load_overload") and hasattr(rtsys, "initialize")):
+        raise TypeError("a kernel is no longer loaded by _load_overload, after rtsys.initialize")
     if not isinstance(dispatcher._cache, NullCache):
         raise TypeError("a dispatcher no longer keeps its cache in _cache")
     try:
@@ -51,7 +55,7 @@ def _check_overrides(subclass: type, *methods: str) -> None:
 def _checksum_of_sources(path: Path) -> int:
     """A folder's `*_kernels.py` may call each other, so a change to one makes all of them stale."""
     family = sorted(path.parent.glob("*_kernels.py"))
-    sources = family if path in family else [path]
+    sources = [Path(__file__), *(family if path in family else [path])]
     return zlib.crc32(b"".join(source.read_bytes() for source in sources))
 
 
@@ -59,7 +63,9 @@ class _ChecksummedEntries(CompileResultCacheImpl):  # type: ignore[misc]
     seed: int  # the checksum of what the entry was compiled from
 
     def reduce(self, compiled: Any) -> tuple[int, bytes]:
-        payload = dumps(super().reduce(compiled))
+        # Loading a callee's environment imports its module, and an empty one is never read.
+        *parts, environments = super().reduce(compiled)
+        payload = dumps((*parts, tuple(each for each in environments if each.consts)))
         return zlib.crc32(payload, self.seed), payload
 
     def rebuild(self, context: Any, entry: tuple[int, bytes]) -> Any:
@@ -82,7 +88,8 @@ class _SafeCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             self._seed_checksum(signature)
-            return super().load_overload(signature, context)
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception as error:  # unpickling damaged bytes can raise anything
             log.warning("recompiling a stale or damaged kernel, %r (%r)", self, error)
             with suppress(Exception):  # if the index cannot be emptied, the save reports it

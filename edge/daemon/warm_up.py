@@ -15,7 +15,7 @@ CHANNELS, RATE_HZ, ROWS = 2, 2.0, 12
 
 def warm_up(config: Config) -> None:
     """Run a tiny array through the configured learner, with valve marks and without."""
-    bulk_kernel.compiled()  # or the first backlog of text would wait for it
+    bulk_kernel.parse("0", ",", (1, 1), [0], ".")  # or a backlog of text would wait for it
     array = SyntheticArray(CHANNELS, RATE_HZ)
     values, marks = array.signal(array.gases[0], 100)
     for phase in (marks, None):

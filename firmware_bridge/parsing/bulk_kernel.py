@@ -5,19 +5,14 @@ floats, one multiplication or division rounds as `float()` does. A longer intege
 two parts, which differs from `float()` only where the text is all but halfway between two floats.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache, partial
-from typing import cast
+from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.jit import kernel
 from firmware_bridge.parsing.lines import MAX_LINE
 from firmware_bridge.samples import Floats
-
-Kernel = Callable[..., int]
 
 POWERS = np.array([float(10**power) for power in range(23)])  # the ones that floats hold exactly
 NEWLINE, SPACE, QUOTE, PLUS, MINUS, ZERO, NINE, LOWER_E, UPPER_E = b'\n "+-09eE'
@@ -34,23 +29,11 @@ def parse(
     places[list(wanted)] = range(len(wanted))
     data = np.frombuffer(f"{text}\n".encode(), np.uint8)
     out = np.empty((np.count_nonzero(data == NEWLINE), len(wanted)))
-    rows = compiled()(data, ord(separator), ord(mark), places, out)
+    rows = _parse(data, ord(separator), ord(mark), places, out)
     return out[:rows] if rows > 0 else None
 
 
-@cache
-def compiled() -> Kernel:
-    text, whole = numba.typeof(np.frombuffer(b"", np.uint8)), numba.int64
-    signature = (text, whole, whole, whole[::1], numba.float64[:, ::1])
-    compile_for = partial(numba.njit, signature, nogil=True, error_model="numpy")
-    # A damaged or unwritable cache can raise anything, and must cost only time.
-    with suppress(Exception):
-        return cast(Kernel, compile_for(cache=True)(_parse))
-    with suppress(Exception):
-        numba.njit(cache=True)(_parse).recompile()  # which empties the cache, for the next start
-    return cast(Kernel, compile_for()(_parse))
-
-
+@kernel
 def _parse(
     data: NDArray[np.uint8], separator: int, mark: int, places: NDArray[np.int64], out: Floats
 ) -> int:

@@ -52,6 +52,14 @@ def test_a_damaged_cache_is_recompiled_and_repaired(start, tmp_path):
     assert start().stdout == "42 cached\n"
 
 
+def test_a_cached_kernel_is_loaded_without_numbas_compiler(start, tmp_path):
+    program = PROGRAM.replace("2 * x", "2 * np.linspace(x, 0, 9).max()")
+    check = "print([n for n in ('numba.np.arraymath', 'scipy.linalg') if n in sys.modules])"
+    (tmp_path / "program.py").write_text(f"import sys, numpy as np{program}{check}")
+    assert "arraymath" in start().stdout
+    assert start().stdout == "42.0 cached\n[]\n"
+
+
 def test_kernels_run_with_no_writable_cache_folder(start, tmp_path):
     # Not even root can make a folder inside a file.
     blocked = tmp_path / "__pycache__"

@@ -1,7 +1,8 @@
 """The serial port, held exclusively and read in bulk, or a TCP connection that stands in for it.
 
 Waking up costs more than decoding, so between reads the link sleeps while the kernel's buffer half
-fills, for a fifth of a second at most. A read that finds the buffer full goes on flat out.
+fills, but for no longer than the caller's interval. After that it wakes as soon as bytes arrive. A
+read that finds the buffer full goes on flat out.
 """
 
 import errno
@@ -54,9 +55,9 @@ class SerialLink:
         self._poll.register(self._fd, select.POLLIN)
         self._last_read = self._next_read = time.monotonic()
 
-    def read(self) -> bytes:
+    def read(self, interval: float = READ_INTERVAL) -> bytes:
         """What has arrived, or b"" after a short wait. Raises OSError once the port is gone."""
-        if (pause := self._next_read - time.monotonic()) > 0:
+        if (pause := min(self._next_read, self._last_read + interval) - time.monotonic()) > 0:
             time.sleep(pause)
         data = self._read(READ_INTERVAL)
         now = time.monotonic()

@@ -1,7 +1,7 @@
 """Keeping the source open, turning its samples into events, and noticing a board gone quiet.
 
-A thread opens and reads the source, and only queues what it gets. Every field but `known` and the
-two threading events belongs to the thread that owns the model.
+A thread opens and reads the source, and only queues what it gets. Every field but `known`, the
+pace and the two threading events belongs to the thread that owns the model.
 """
 
 import threading
@@ -11,13 +11,15 @@ from contextlib import closing
 from functools import partial
 
 from edge.config import Config
-from edge.daemon.inbox import Inbox
+from edge.daemon.inbox import Inbox, Lane
+from edge.daemon.pace import Pace
 from edge.daemon.sources import Known, Reading, open_source
 from edge.device.sensing import Event, Sensing
 from edge.protocol.messages import Link
 from firmware_bridge.samples import Block
 
-WAITING_READS = 8
+WAITING_READS = 256
+READ_WEIGHT_BYTES = 1 << 14  # a read counts once more for each of these in its samples
 RETRY_SECONDS = 0.5
 QUIET_SECONDS = 10.0
 QUIET_SAMPLES = 5
@@ -33,11 +35,12 @@ class Acquisition:
         self.latest = Reading(())
         self.known = Known()  # replaced whole, since the thread reads it as it opens the source
         self._config, self._on_event = config, on_event
-        self._put = inbox.lane(WAITING_READS)
+        self._put = Lane(inbox, WAITING_READS, urgent=True).put
         self._open = False
         self._heard_at = self._samples_at = time.monotonic()
         self._reopen_after = REOPEN_SECONDS[0]
         self._stopping, self._reopening = threading.Event(), threading.Event()
+        self._pace = Pace()
         self._thread = threading.Thread(target=self._keep_reading, name="source", daemon=True)
 
     @property
@@ -81,11 +84,14 @@ class Acquisition:
             self._stopping.wait(RETRY_SECONDS)
 
     def _read_until_closed(self) -> None:
-        with closing(open_source(self._config, self.known)) as source:
+        with closing(open_source(self._config, self.known, self._pace)) as source:
             self._reopening.clear()
             self._put(self._opened)
             while not (self._stopping.is_set() or self._reopening.is_set()):
-                self._put(partial(self._feed, source.read(), time.monotonic()))
+                reading = source.read()
+                size = sum(item.values.nbytes for item in reading.items if isinstance(item, Block))
+                weight = 1 + size // READ_WEIGHT_BYTES
+                self._put(partial(self._feed, reading, time.monotonic()), weight)
 
     def _opened(self) -> None:
         self._open, self._samples_at = True, time.monotonic()
@@ -104,7 +110,9 @@ class Acquisition:
         self.latest = reading
         if reading.heard:
             self._heard_at = now
-        for event in self.sensing.feed(reading.items):
+        events, segmenter = self.sensing.feed(reading.items), self.sensing.segmenter
+        self._pace.follow(events, purging=segmenter is not None and segmenter.state == "purge")
+        for event in events:
             if isinstance(event, Block):
                 self._samples_at, self._reopen_after = now, REOPEN_SECONDS[0]
                 self.link, self.problem = "connected", None

@@ -90,7 +90,7 @@ class Daemon:
 
     def submit(self, exposure: Exposure, age: float | None) -> None:
         """Hand over an exposure that did not come through the port, from any thread."""
-        self._inbox.put(partial(self._process, exposure, age))
+        self._inbox.put(partial(self._process, exposure, age), urgent=True)
 
     def _step(self) -> None:
         due = min(self._tick_at, self._status_at)

@@ -42,8 +42,8 @@ class MqttLink:
             self.close()
             raise OSError(self._failure or f"no answer from the broker at {broker.url}")
 
-    def read(self) -> bytes:
-        """What has arrived. It waits for a fraction of a second at most."""
+    def read(self, _interval: float = 0.0) -> bytes:
+        """What has arrived, as soon as it does. It waits for a fraction of a second at most."""
         try:
             lines = [self._lines.get(timeout=READ_SECONDS)]
         except queue.Empty:

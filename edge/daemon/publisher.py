@@ -49,16 +49,20 @@ class Publisher:
         self._unanswered.clear()
         self._unsent.clear()
 
-    def publish(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> int | None:
-        message_id = self._connection.publish(topic, payload, retain=retain, qos=qos)
+    def publish(
+        self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, yielding: bool = False
+    ) -> int | None:
+        message_id = self._connection.publish(
+            topic, payload, retain=retain, qos=qos, yielding=yielding
+        )
         if message_id is not None and qos:
             self._unanswered[message_id] = topic, payload if retain else None
         return message_id
 
-    def send(self, topic: str, payload: bytes, qos: int = 1) -> None:
+    def send(self, topic: str, payload: bytes, qos: int = 1, yielding: bool = False) -> None:
         """Publish what is of no use later, if it can be sent now."""
         if not self._is_paused(topic):
-            self.publish(topic, payload, qos)
+            self.publish(topic, payload, qos, yielding=yielding)
 
     def retain(self, topic: str, payload: bytes) -> None:
         """Have the broker hold this payload, now or as soon as it can be sent."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from edge.config import Config
 from edge.daemon.mqtt_link import MqttLink
+from edge.daemon.pace import Pace
 from firmware_bridge.decoder import Decoder, Heading
 from firmware_bridge.link import SerialLink
 from firmware_bridge.samples import Block, Hello
@@ -48,15 +49,15 @@ def open_link(config: Config) -> SerialLink | MqttLink:
 class LinkSource:
     """A board's bytes, in whichever protocol it speaks."""
 
-    def __init__(self, config: Config, known: Known) -> None:
-        self._link = open_link(config)
+    def __init__(self, config: Config, known: Known, pace: Pace) -> None:
+        self._link, self._pace = open_link(config), pace
         self._decoder = Decoder(config.wire, known.heading, known.channels)
 
     def read(self) -> Reading:
         decoder = self._decoder
         if reply := decoder.reply(time.monotonic()):
             self._link.write(reply)
-        data = self._link.read()
+        data = self._link.read(self._pace.interval)
         items = decoder.feed(data, time.monotonic())
         notes = []
         if any(isinstance(item, Hello) for item in items):
@@ -74,8 +75,8 @@ class LinkSource:
 SOURCES: dict[str, Callable[[Config], Source]] = {}
 
 
-def open_source(config: Config, known: Known | None = None) -> Source:
+def open_source(config: Config, known: Known | None = None, pace: Pace | None = None) -> Source:
     scheme, separator, _ = config.require_port().partition("://")
     if separator and scheme.lower() in SOURCES:
         return SOURCES[scheme.lower()](config)
-    return LinkSource(config, known or Known())
+    return LinkSource(config, known or Known(), pace or Pace())

@@ -16,7 +16,7 @@ from edge import clock
 from edge.daemon.claim import Claim, client_id
 from edge.daemon.delivery import Delivery
 from edge.daemon.identity import Identity
-from edge.daemon.inbox import Inbox
+from edge.daemon.inbox import Inbox, Lane
 from edge.daemon.publisher import Publisher
 from edge.device.durable_model import DurableModel
 from edge.mqtt.connection import Connection, Session
@@ -44,7 +44,7 @@ class Uplink:
     ) -> None:
         self._device, self._topic = device, partial(topics.topic, device)
         self._model, self._inbox = model, inbox
-        self._on_request, self._put_request = on_request, inbox.lane(WAITING_REQUESTS)
+        self._on_request, self._put_request = on_request, Lane(inbox, WAITING_REQUESTS).put
         self._online = False
         self._outage: str | None = None
         self._heartbeat_at = 0.0
@@ -103,7 +103,7 @@ class Uplink:
             payload = msgspec.json.encode(
                 Response(status="error", error=error, transaction=message.transaction)
             )
-        self._publisher.send(topic, payload, qos)
+        self._publisher.send(topic, payload, qos, yielding=isinstance(message, Response))
 
     def retain(self, topic: str, payload: bytes) -> None:
         """Have the broker hold this payload, unless it does already."""

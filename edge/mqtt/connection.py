@@ -88,10 +88,19 @@ class Connection:
             self._thread.join(timeout=FLUSH_SECONDS + 0.5)
 
     def publish(
-        self, topic: str, payload: bytes, *, retain: bool = False, qos: int = 1
+        self,
+        topic: str,
+        payload: bytes,
+        *,
+        retain: bool = False,
+        qos: int = 1,
+        yielding: bool = False,
     ) -> int | None:
-        """Queue a message and return its id, or None when it cannot be sent now. Never waits."""
-        return self._sender.publish(topic, payload, qos, retain)
+        """Queue a message and return its id, or None when it cannot be sent now. Never waits.
+
+        Later messages may overtake one that is `yielding`.
+        """
+        return self._sender.publish(topic, payload, qos, retain, yielding)
 
     def fetch(self, topics: Sequence[str]) -> None:
         """Have the broker send what it retains on these topics, which a wildcard already covers."""

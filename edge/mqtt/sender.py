@@ -37,6 +37,7 @@ class Message(NamedTuple):
     payload: bytes
     qos: int
     retain: bool
+    yielding: bool
 
 
 class Sender:
@@ -45,6 +46,9 @@ class Sender:
     Some brokers refuse a message by closing the connection, and MQTT 3.1.1 has no other way. So
     after a connection is lost, the topics that were in flight are sent one message at a time. One
     that ends several connections in a row is then refused here, once, without being sent.
+
+    Yielding messages, such as responses to a flood of commands, have their own queue and at most
+    half of the window, so that they cannot hold back the others. They never overtake one.
     """
 
     def __init__(self, on_published: Callable[[int, Refusal | None], None]) -> None:
@@ -52,7 +56,7 @@ class Sender:
         self._lock = threading.Lock()
         self._ids = itertools.count(1)
         self._link: Link | None = None
-        self._waiting: deque[Message] = deque()
+        self._waiting, self._yielding = deque[Message](), deque[Message]()
         self._in_flight: dict[int, Message] = {}  # by packet id
         self._answers: list[tuple[int, Refusal | None]] = []  # the broker's, by packet id
         self._outcomes: list[tuple[int, Refusal | None]] = []  # to be reported, by message id
@@ -60,7 +64,7 @@ class Sender:
 
     @property
     def idle(self) -> bool:
-        return not (self._waiting or self._in_flight)
+        return not (self._waiting or self._yielding or self._in_flight)
 
     def attach(self, link: Link) -> None:
         link.client.on_publish = self._on_publish
@@ -77,21 +81,27 @@ class Sender:
                 count, _ = self._hang_ups.get(topic, (0, None))
                 self._hang_ups[topic] = count + alone, link.cause if link else None
             self._waiting.clear()
+            self._yielding.clear()
             self._in_flight.clear()
             self._answers.clear()
             self._outcomes.clear()
 
-    def publish(self, topic: str, payload: bytes, qos: int, retain: bool) -> int | None:
+    def publish(
+        self, topic: str, payload: bytes, qos: int, retain: bool, yielding: bool = False
+    ) -> int | None:
         with self._lock:
-            if self._link is None or len(self._waiting) >= MAX_UNSENT:
+            waiting = self._yielding if yielding else self._waiting
+            if self._link is None or len(waiting) >= MAX_UNSENT:
                 return None
             limits = self._link.limits
-            message = Message(next(self._ids), topic, payload, qos, retain and limits.retain)
+            message = Message(
+                next(self._ids), topic, payload, qos, retain and limits.retain, yielding
+            )
             if len(payload) > limits.payload_bytes(topic):
                 reason = f"Packet too large: its limit is {limits.packet_bytes} bytes"
                 self._refuse(self._link, message, Refusal(reason, "message"))
             else:
-                self._waiting.append(message)
+                waiting.append(message)
                 self._send_waiting()
             return message.id
 
@@ -113,13 +123,16 @@ class Sender:
         link.client.unsubscribe("enose/none")  # wakes the link's thread
 
     def _send_waiting(self) -> None:
-        while self._waiting and (link := self._link):
-            message = self._waiting[0]
+        while link := self._link:
+            window = min(WINDOW, link.limits.receive_maximum)
+            if not (waiting := self._next_queue(window)):
+                return
+            message = waiting[0]
             topics = (message.topic, *(sent.topic for sent in self._in_flight.values()))
             suspect = any(topic in self._hang_ups for topic in topics)
-            if len(self._in_flight) >= (1 if suspect else min(WINDOW, link.limits.receive_maximum)):
+            if len(self._in_flight) >= (1 if suspect else window):
                 return
-            self._waiting.popleft()
+            waiting.popleft()
             count, cause = self._hang_ups.get(message.topic, (0, None))
             if count >= HANG_UPS:
                 self._hang_ups[message.topic] = 0, None
@@ -130,6 +143,14 @@ class Sender:
             sent = link.client.publish(message.topic, message.payload, qos, message.retain)
             if message.qos:
                 self._in_flight[sent.mid] = message
+
+    def _next_queue(self, window: int) -> deque[Message]:
+        yielding, others = self._yielding, self._waiting
+        if not yielding or (others and others[0].id < yielding[0].id):
+            return others
+        in_flight = sum(message.yielding for message in self._in_flight.values())
+        # A window of one cannot be halved, so there the others always go first.
+        return yielding if in_flight < (window // 2 if others else max(1, window // 2)) else others
 
     def _on_publish(
         self, _client: paho.Client, _user: Any, packet_id: int, reason: ReasonCode, properties: Any

@@ -23,6 +23,7 @@ from edge.device.checkpoints import Checkpoints
 from edge.device.conditions import TaughtConditions
 from edge.device.labels import Author, Labels
 from edge.device.rig import Rig
+from edge.device.shared_rows import without_facts
 from edge.errors import RefusalError
 from edge.protocol.commands import Label, Withdraw
 from edge.protocol.messages import Classification, LabelRequest
@@ -45,7 +46,9 @@ class DurableModel:
         self.taught = TaughtConditions()
         self._options = options
         self._additions = 0  # since the cache was saved
-        self._edited = False  # since the last commit
+        self._next_id = 0  # the Recognizer has been given none from this one on
+        # Since the last commit: whether the cache is out of date, and whether examples have gone.
+        self._edited = self._examples_removed = False
         if info := store.ledger.model.info:
             self._resume(info)
 
@@ -68,16 +71,17 @@ class DurableModel:
 
     def commit(self, *, save_cache: bool = False) -> None:
         """Drop the requests that have closed, and make every change so far one transaction."""
-        store, edited = self.store, self._edited
+        store = self.store
         still_open = self.recognizer.open_requests if self.recognizer else ()
         for number in self.requests.keys() - still_open:
             del self.requests[number]
             store.requests.delete(number, number)
-        if edited or self._additions >= (1 if save_cache else CACHE_EVERY):
+        if self._edited or self._additions >= (1 if save_cache else CACHE_EVERY):
             self._save_cache()
         store.commit()
-        if edited:
-            self._edited, self.taught = False, _taught_in(self._stored())
+        if self._examples_removed:
+            self.taught = _taught_in(self._stored())
+        self._edited = self._examples_removed = False
 
     def observe(
         self,
@@ -91,11 +95,11 @@ class DurableModel:
         """Classify the exposure that `message` is about, and keep it so that it can be labelled."""
         recognizer, number = self.existing(), message.exposure_id
         announced = message.known_gas is not None or not ask
-        # A cache catches up only with ids that came after it, and this one was reserved earlier.
-        self._edited |= number < self.store.next_exposure_id
         result = recognizer.observe(
             features, age, exposure_id=number, missing=missing, ask=not announced
         )
+        self._edited |= number < self._next_id  # or the cache would not catch up with it
+        self._next_id = number + 1
         gaps: list[int] = []
         if missing is not None and (filled := recognizer.features_of(number)) is not None:
             features, gaps = filled, np.flatnonzero(missing).tolist()
@@ -137,12 +141,14 @@ class DurableModel:
             self._labels.correct(label, example.gas, example.ppm, author)
         else:
             request = self.requests.get(number)
-            self._labels.add(number, example.gas, example.ppm, author, measurement, request)
+            self._labels.add(
+                number, example.gas, example.ppm, author, measurement, request, self._next_id
+            )
             self.taught.add(measurement.conditions)
             self._additions += 1
             if len(recognizer.labelled_ids) <= kept:
                 self._labels.retire_all_but(set(recognizer.labelled_ids))
-                self._edited = True
+                self._edited = self._examples_removed = True
 
     def withdraw(self, command: Withdraw) -> None:
         """If the label answered a request, the request opens again."""
@@ -153,7 +159,7 @@ class DurableModel:
         recognizer.withdraw(number, request=bool(label and label.request))
         assert label
         assert label.measurement
-        self._revise()
+        self._revise(removal=True)
         self._labels.remove(label, Author("withdraw", command.by))
         self.store.recent.put(number, label.measurement)
         if label.request:
@@ -175,7 +181,7 @@ class DurableModel:
         name, copy = self._known(gas), self.copy()
         self.checkpoints.keep_before("forget", copy)
         self.existing().forget(name)
-        self._revise()
+        self._revise(removal=True)
         rows = [row for row in copy.calibration if row.gas != name]
         self.store.calibration.fill(enumerate(rows))
         self._info.calibration_rows = len(rows)
@@ -238,7 +244,8 @@ class DurableModel:
         self.recognizer, self.rig = recognizer, rig
         self.requests = {number: requests[number] for number in recognizer.open_requests}
         store.ledger.model.info = replace(info, options=asdict(options))
-        self._revise()
+        self._revise(removal=True)
+        self._next_id = max([self._next_id - 1, *recent, *copy.labels]) + 1
         self._labels.replace_all(copy.labels, author)
         store.calibration.fill(enumerate(copy.calibration))
         store.requests.fill(self.requests.items())
@@ -257,13 +264,13 @@ class DurableModel:
 
     def _resume(self, info: ModelInfo) -> None:
         store = self.store
-        copy, recent = (
-            replace(self._stored(), cache=store.cache.get(ONLY)),
-            dict(store.recent.after()),
-        )
+        copy = replace(self._stored(), cache=store.cache.get(ONLY))
+        recent = dict(store.recent.after())
         self.rig, self.taught = Rig.of_record(info.rig), _taught_in(copy)
         self.recognizer, self._edited = rebuilding.resume(copy, recent, self.requests)
-        self._additions = sum(n >= copy.cache.next_exposure_id for n in recent) if copy.cache else 0
+        cached = copy.cache.next_exposure_id if copy.cache else 0
+        self._next_id = max([cached - 1, *recent, *copy.labels]) + 1
+        self._additions = sum(number >= cached for number in recent)
         if self._options and self._options != self.recognizer.options:
             log.info("rebuilding the model with the config's options")
             self.replace(self.copy(), Author("config"))
@@ -274,9 +281,10 @@ class DurableModel:
             raise RefusalError(f"there is no gas {gas!r} in {list(self.gases)}")
         return name
 
-    def _revise(self, edit: bool = True) -> None:
+    def _revise(self, edit: bool = True, removal: bool = False) -> None:
         self.store.ledger.model.revision += 1
         self._edited |= edit
+        self._examples_removed |= removal
 
     def _relabel(self, old: str, new: str, author: Author) -> None:
         store = self.store
@@ -292,8 +300,8 @@ class DurableModel:
     def _save_cache(self) -> None:
         """Exposures too old to label were kept only to bring the old cache up to date."""
         store, recognizer = self.store, self.existing()
-        cache = rebuilding.cache_of(recognizer, store.next_exposure_id, self.revision)
-        store.cache.put(ONLY, cache)
+        cache = rebuilding.cache_of(recognizer, self._next_id, self.revision)
+        store.cache.put(ONLY, without_facts(cache, recognizer))
         store.recent.keep_only([each.exposure_id for each in recognizer.unlabelled()])
         self._additions = 0
 

@@ -79,12 +79,13 @@ class Labels:
         author: Author,
         measurement: Measurement,
         request: LabelRequest | None,
+        next_exposure_id: int,
     ) -> None:
         store, event = self._store, self._announce(number, None, gas, ppm, author)
         if request and request.trace:
             store.traces.put(number, request.trace)
         answered = replace(request, trace=None) if request else None
-        position = event.model_revision, store.next_exposure_id
+        position = event.model_revision, next_exposure_id
         self._table.put(number, LabelRecord(event, measurement, *position, answered))
         self._info.label_rows += 1
 

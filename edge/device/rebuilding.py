@@ -17,6 +17,7 @@ from calibration.errors import InputError
 from calibration.learning.facts import LabelledExposure, UnlabelledExposure
 from calibration.learning.options import Options
 from calibration.learning.recognizer import Recognizer
+from edge.device.shared_rows import whole_state
 from edge.store.records import (
     Array,
     Cache,
@@ -107,8 +108,7 @@ def _from_cache(
         ]
     )
     try:
-        state = {name: array.to_numpy() for name, array in cache.state.items()}
-        recognizer = Recognizer.from_state(state, **options)
+        recognizer = Recognizer.from_state(whole_state(cache, copy, recent), **options)
         for _, is_exposure, _, number in steps:
             if is_exposure:
                 _observe(recognizer, number, recent[number])

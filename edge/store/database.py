@@ -25,7 +25,6 @@ DISK_SETTINGS = """
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 8000000;
     PRAGMA cache_size = -256;
-    PRAGMA secure_delete = OFF; -- or each deletion is written out as zeros
 """
 
 
@@ -42,7 +41,11 @@ def connect(path: Path | None = None, mode: str = "ro", timeout: float = 5.0) ->
     """Open a file, or with no path a database in memory."""
     uri = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
     # One thread uses it at a time, though not always the one that opened it.
-    return sqlite3.connect(uri, timeout, uri=True, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        uri, timeout, uri=True, isolation_level=None, check_same_thread=False
+    )
+    connection.execute("PRAGMA secure_delete = OFF")  # or each deletion is written out as zeros
+    return connection
 
 
 def copy_to_file(connection: sqlite3.Connection, path: Path) -> None:

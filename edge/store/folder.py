@@ -5,10 +5,12 @@ import logging
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from edge.errors import RefusalError
+from edge.store import good_copy
 from edge.store.database import DamageError, connect, copy_to_file
 from edge.store.reading import reading
 from edge.store.records import FORMAT
@@ -74,6 +76,10 @@ class FolderStore(Store):
             self._tally.unlink(missing_ok=True)
             with Store.in_memory() as empty:
                 empty.save_as(self.path)
+        # The daily copy is made on its own thread, so that no result waits for it.
+        self._copier = ThreadPoolExecutor(1, "good-copy")
+        self._copying: Future[None] | None = None
+        good_copy.undo_unfinished(self._good_copy)
         try:
             self._open()
         except DamageError as damage:
@@ -88,6 +94,7 @@ class FolderStore(Store):
         self.refresh_good_copy()
 
     def __exit__(self, *exception: object) -> None:
+        self._copier.shutdown()
         if exception[0] is None:
             self.database.check_files()
             if self.database.trouble:
@@ -120,26 +127,24 @@ class FolderStore(Store):
         if self.database.trouble and now - self._retried_at >= RETRY_SECONDS:
             self._retried_at = now
             self._attach()
-        if now - self._copied_at >= COPY_SECONDS:
+        if self._copying and self._copying.done():
+            self._await_copy()
+        if now - self._copied_at >= COPY_SECONDS and not (self.database.trouble or self._copying):
             self._copied_at = now
-            self.refresh_good_copy()
+            self._copying = self._copier.submit(
+                good_copy.renew_from_file, self.path, self._good_copy
+            )
 
     def refresh_good_copy(self) -> None:
         """Copy the model's facts, if people have changed them since the last copy."""
-        if self.database.trouble:
-            return
-        with suppress(OSError, RefusalError), reading(self._good_copy) as old:
-            old.verify()
-            if old.ledger.model.revision == self.ledger.model.revision:
-                return
-        with Store.in_memory() as copy:
-            copy.take_model(self, cache=False)
-            copy.audit.copy_from(self.audit)
-            copy.commit()
-            try:
-                copy.save_as(self._good_copy)
-            except OSError as error:
-                log.warning("the last good copy was not renewed: %s", error)
+        self._await_copy()
+        if not self.database.trouble:
+            good_copy.renew(self, self._good_copy)
+
+    def _await_copy(self) -> None:
+        if copying := self._copying:
+            self._copying = None
+            copying.result()
 
     def _open(self) -> None:
         """Verify the file. A migrated or newer copy is worked on in memory until `_attach`."""

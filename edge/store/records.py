@@ -88,7 +88,7 @@ class LabelRecord(Struct):
     event: LabelEvent  # that set it, with the gas under its present name
     measurement: Measurement | None  # None once it has made room for newer examples
     first_revision: int = 0  # of the model when it was first labelled, which orders the examples
-    next_exposure_id: int = 0  # at that moment
+    next_exposure_id: int = 0  # the learner had then been given none from this id on
     request: LabelRequest | None = None  # that it answered, less the trace
 
 
@@ -114,12 +114,20 @@ class ModelInfo(Struct):
     rollout: RolloutRecord | None = None
 
 
+class SharedRows(Struct, array_like=True):
+    """Where to find the rows that were left out of one array of a cache."""
+
+    keys: Array  # one for each row of the whole array
+    checksum: int  # of the whole array
+
+
 class Cache(Struct):
     """`Recognizer.state()`, and the point in the facts at which it was taken."""
 
     state: dict[str, Array]
-    next_exposure_id: int
+    next_exposure_id: int  # the learner had been given none from this id on
     revision: int
+    shared: dict[str, SharedRows] = {}  # by the name in `state`
 
 
 class ModelCopy(Struct):

@@ -156,16 +156,20 @@ class Store:
             for table in (*self.helper_tables, *self.record_tables):
                 table.verify()
 
-    def take_model(self, other: "Store", *, cache: bool = True) -> None:
+    def take_model(self, other: "Store") -> None:
         """Replace this store's ledger and model with the other's."""
-        tables = self.ledger.progress.tables
-        self.ledger = msgpack.decode(msgpack.encode(other.ledger), type=Ledger)
-        self.ledger.progress.tables = tables
-        pairs = zip(self._tables_of_model, other._tables_of_model, strict=True)
-        for ours, theirs in pairs:
+        self._take_ledger(other)
+        for ours, theirs in zip(self._tables_of_model, other._tables_of_model, strict=True):
             ours.delete()
-            if cache or ours is not self.cache:
-                ours.copy_from(theirs, salvage=ours in self.helper_tables)
+            ours.copy_from(theirs, salvage=ours in self.helper_tables)
+
+    def match_facts(self, other: "Store") -> None:
+        """Take the other's ledger, audit trail and model, less the cache, writing what differs."""
+        self._take_ledger(other)
+        for ours, theirs in zip(self.model_tables, other.model_tables, strict=True):
+            ours.match(theirs)
+        self.recent.match(other.recent, salvage=True)
+        self.audit.match(other.audit)
 
     def take_backup(self, backup: "Store") -> None:
         """Become the backup, but for the unsent results, which stay this store's own."""
@@ -209,6 +213,11 @@ class Store:
 
     def save_as(self, path: Path) -> None:
         copy_to_file(self.database.connection, path)
+
+    def _take_ledger(self, other: "Store") -> None:
+        tables = self.ledger.progress.tables
+        self.ledger = msgpack.decode(msgpack.encode(other.ledger), type=Ledger)
+        self.ledger.progress.tables = tables
 
     @property
     def _tables_of_model(self) -> list[Table[Any]]:

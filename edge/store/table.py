@@ -89,6 +89,15 @@ class Table(Generic[T]):
         for key, body in other._whole_rows() if salvage else other._rows("TRUE"):
             self._put(key, body)
 
+    def match(self, other: "Table[T]", *, salvage: bool = False) -> None:
+        """Hold just the other's rows, writing only those that differ from the committed ones."""
+        ours = {key: hash(body) for key, body in self._rows("TRUE")}
+        for key, body in other._whole_rows() if salvage else other._rows("TRUE"):
+            if ours.pop(key, None) != hash(body):
+                self._put(key, body)
+        for key in ours:
+            self.delete(key, key)
+
     def _whole_rows(self) -> Iterator[tuple[int, bytes]]:
         with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
             yield from self._rows("TRUE", skip_damaged=True)

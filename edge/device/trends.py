@@ -92,7 +92,7 @@ class Trends:
             self._count(labels=added, answers=answered)
             self._rescore(number, score, self._score_of(number))
             if added > 0:
-                self._stored.checked = self._stored.day
+                self._stored.checked = max(self._stored.checked, self._day_of(number))
         elif isinstance(command, commands.Service):
             self._count(services=1)
             self._stored.serviced, self._past = self._stored.day, None
@@ -159,6 +159,13 @@ class Trends:
 
     def _labels(self) -> int:
         return self._pipeline.store.ledger.model.labels
+
+    def _day_of(self, exposure_id: int) -> int:
+        """When it was measured: today if it is still running, and 0 if the history has lost it."""
+        history, today = self._model.store.history, self._stored.day
+        if past := history.get(exposure_id):
+            return min(past.classification.time.toordinal(), today)
+        return today if exposure_id > max(history.ids(), default=0) else 0
 
     def _score_of(self, exposure_id: int) -> bool | None:
         """Whether that exposure was named rightly, if it is among the scored standards."""

@@ -12,8 +12,9 @@ from edge.protocol.messages import Recent, Status
 Verdict = Literal["needs service", "needs answers", "needs standards", "good"]
 
 LEAST_ACCURACY = 0.9  # by the device's own estimate
-LEAST_STANDARDS, LEAST_STANDARDS_RIGHT = 3, 0.8
-LEAST_EXPOSURES, MOST_UNNAMED = 20, 0.25  # to judge a share by; the share of unknowns or of faults
+LEAST_STANDARDS, LEAST_EXPOSURES = 3, 20  # before a share of them is judged
+LEAST_STANDARDS_RIGHT = 0.8
+MOST_UNNAMED = 0.25  # the share of unknowns, or of faults
 MOST_OPEN_REQUESTS, MANY_UNANSWERED = 4, 20
 DAYS_TO_ANSWER, DAYS_UNCHECKED = 14, 90
 
@@ -69,20 +70,20 @@ def _answers(status: Status, recent: Recent) -> Trust | None:
     if not status.trained:
         advice = "Offer it samples, and answer its label requests."
         return Trust(
-            "needs answers", "It knows fewer than two gases.", _once_learning(status, advice)
+            "needs answers", "It knows fewer than two gases.", _unfreeze_first(status, advice)
         )
     if not waiting:
         return None
     requests = f"{waiting} label requests are open" if waiting > 1 else "1 label request is open"
     if recent.days_unchecked > DAYS_TO_ANSWER:
-        reason = f"{requests}, and it has had no label for {recent.days_unchecked} days."
+        reason = f"{requests}, and {_unchecked(recent)}."
     elif doubt := _doubt(status, recent):
         reason = f"{doubt}. {requests}."
     elif waiting > MOST_OPEN_REQUESTS:
         reason = f"{requests}."
     else:
         return None
-    return Trust("needs answers", reason, _once_learning(status, "Answer them, newest first."))
+    return Trust("needs answers", reason, _unfreeze_first(status, "Answer them, newest first."))
 
 
 def _standards(status: Status, recent: Recent) -> Trust | None:
@@ -94,14 +95,14 @@ def _standards(status: Status, recent: Recent) -> Trust | None:
     elif doubt := _doubt(status, recent):
         reason = f"{doubt}."
     elif recent.days_unchecked > DAYS_UNCHECKED:
-        reason = f"No label or standard has checked it for {recent.days_unchecked} days."
+        reason = f"{_unchecked(recent).capitalize()}."
     else:
         return None
-    return Trust("needs standards", reason, _once_learning(status, RUN_STANDARDS))
+    return Trust("needs standards", reason, _unfreeze_first(status, RUN_STANDARDS))
 
 
 def _other_problem(status: Status) -> Trust | None:
-    """Such as a disk that cannot be written. Those of the learning have been met by now."""
+    """Such as a disk that cannot be written. Problems of learning are caught earlier."""
     if not status.problems:
         return None
     return Trust(
@@ -119,11 +120,15 @@ def _doubt(status: Status, recent: Recent) -> str | None:
     return None
 
 
+def _unchecked(recent: Recent) -> str:
+    return f"no result of the last {recent.days_unchecked} days has been checked"
+
+
 def _too_many(count: int, recent: Recent) -> bool:
     return recent.exposures >= LEAST_EXPOSURES and count > MOST_UNNAMED * recent.exposures
 
 
-def _once_learning(status: Status, advice: str) -> str:
+def _unfreeze_first(status: Status, advice: str) -> str:
     return advice if status.learning else f"Unfreeze its learning first. {advice}"
 
 

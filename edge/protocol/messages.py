@@ -119,7 +119,7 @@ class Recent(Struct, kw_only=True):
     faults: int = 0
     standards: int = 0
     standards_right: int = 0
-    days_unchecked: int = 0  # since the last label or standard
+    days_unchecked: int = 0  # since the newest standard or labelled exposure was measured
     weak_sensors: dict[str, float] = {}  # channel -> the share of its response that is left
 
 

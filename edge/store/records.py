@@ -232,7 +232,7 @@ class TrendsSection(Struct):
 
     day: int = 0
     counts: dict[str, int] = {}  # of that day
-    checked: int = 0  # the last day with a label or a standard
+    checked: int = 0  # the day of the newest standard or labelled exposure
     serviced: int = 0
 
 

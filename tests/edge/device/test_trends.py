@@ -65,6 +65,17 @@ def test_a_corrected_standard_mends_its_own_day(desk):
         assert [p.standards for p in desk.ok("trends").periods] == [0, 0]
 
 
+def test_a_label_checks_the_day_of_its_exposure_and_not_its_own(desk):
+    sniffed = {}
+    for day in (0, 50, 195):
+        with on(day):
+            sniffed[day] = sniff(desk).exposure_id
+    with on(200):
+        for day, unchecked in [(50, 150), (195, 5), (0, 5)]:
+            desk.ok("label", exposure_id=sniffed[day], gas="ethanol")
+            assert desk.commands.trends.recent().days_unchecked == unchecked
+
+
 def test_the_summaries_are_bounded_and_cost_one_commit_a_day(desk, monkeypatch):
     monkeypatch.setattr(trends, "DAYS_KEPT", 200)
     commits = desk.store.ledger.progress.commits

@@ -1,5 +1,6 @@
 """Terminal output. Control characters in text from a broker or a user are escaped."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -49,11 +50,21 @@ def duration(seconds: float) -> str:
     return f"{int(seconds)} s"
 
 
+def chance(share: float) -> str:
+    """A model's confidence or estimate, which rounding must not turn into certainty."""
+    return ">99%" if share > 0.99 else f"{int(100 * share + 0.5)}%"
+
+
+def estimated_ppm(value: float) -> str:
+    """The device's own estimate, to two digits. A half rounds up, as it does in the dashboard."""
+    return f"~{float(f'{math.nextafter(value, 2 * value):.2g}'):.12g} ppm"
+
+
 def describe(result: Classification) -> str:
-    """A result in a few words, such as `ethanol 97% 120 ppm`. Pass it through `plain` to print."""
+    """A result in a few words, such as `ethanol 97% ~120 ppm`. Print it through `plain`."""
     if result.gas is not None:
-        amount = "" if result.ppm is None else f" {result.ppm:g} ppm"
-        return f"{result.gas} {result.confidence:.0%}{amount}"
+        amount = "" if result.ppm is None else f" {estimated_ppm(result.ppm)}"
+        return f"{result.gas} {chance(result.confidence)}{amount}"
     if result.outcome == "unknown":
         return "unknown gas" + (f" (nearest: {result.best_guess})" if result.best_guess else "")
     return result.outcome.replace("_", " ")
@@ -63,5 +74,5 @@ def describe_air(air: Air) -> str:
     """What is in the air, such as `#7 smoke 97% since 2025-01-04 12:00:00`, or `clean`."""
     if air.state == "clean":
         return "clean"
-    gas = f"{air.gas} {air.confidence or 0:.0%}" if air.gas else "unnamed gas"
+    gas = f"{air.gas} {chance(air.confidence or 0)}" if air.gas else "unnamed gas"
     return f"#{air.exposure_id} {gas}" + (f" since {local_time(air.since)}" if air.since else "")

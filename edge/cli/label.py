@@ -26,7 +26,7 @@ from edge.mqtt.fleet import Device, newest_requests
 from edge.mqtt.pending import PendingLabels
 from edge.protocol.commands import Command, Label, Withdraw
 from edge.protocol.messages import BACKGROUND, LabelEvent, LabelRequest, Response
-from edge.terminal import echo_json, local_time, plain
+from edge.terminal import chance, echo_json, local_time, plain
 
 KEYS = (
     "Answer with a number or a gas's name, and the amount if you know it: `2`, `acetone 50 ppm`.\n"
@@ -215,7 +215,7 @@ def _show(device: Device, request: LabelRequest, position: str) -> list[str]:
     title = f"{device.id} #{request.exposure_id}, {local_time(request.time)}{sample}"
     click.secho("\n" + plain(f"{position} {title} ({request.reason})"), bold=True)
     for number, gas in enumerate(choices, 1):
-        guess = f"  (best guess, {request.confidence:.0%})" if gas == request.best_guess else ""
+        guess = f"  (best guess, {chance(request.confidence)})" if gas == request.best_guess else ""
         click.echo(plain(f"  {number}  {gas}{guess}"))
     return choices
 

@@ -9,7 +9,7 @@ from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
 from edge.mqtt.pending import PendingLabels
 from edge.mqtt.trust import trust_of
-from edge.terminal import describe, describe_air, duration, echo_json, local_time, table
+from edge.terminal import chance, describe, describe_air, duration, echo_json, local_time, table
 
 HEADER = (
     "DEVICE",
@@ -93,7 +93,7 @@ def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
     trust = trust_of(device)
     rows |= {"trust": f"{trust.verdict}. {trust.reason}", "next step": trust.advice}
     if status := device.status:
-        latest, accuracy = status.latest, status.field_accuracy
+        latest, accuracy, estimate = status.latest, status.field_accuracy, status.estimated_accuracy
         rows |= {
             "as of": local_time(status.time)
             + ("" if status.clock_synchronised else " (its clock is not synchronised)"),
@@ -108,8 +108,9 @@ def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:
             "labels": f"{status.labels} learned, {status.label_budget:g} left in the budget",
             "open requests": ", ".join(f"#{number}" for number in status.open_requests),
             "drift": f"{status.drift:.2f}",
+            "estimated accuracy": estimate is not None and chance(estimate),
             "field accuracy": accuracy is not None
-            and f"{accuracy:.0%} of the last {status.standards} standards",
+            and f"{round(accuracy * status.standards)} of the last {status.standards} standards",
             "sensors": status.rate_hz and f"{len(status.channels)} at {status.rate_hz:g} Hz",
             "lost frames": status.lost_frames,
             "outbox": status.outbox,

@@ -1,6 +1,7 @@
 """The responses to `trends` and `map`, as rows for the terminal."""
 
 from edge.protocol.summaries import MapResponse, Point, TrendsResponse
+from edge.terminal import chance
 
 Rows = list[tuple[object, ...]]
 
@@ -17,7 +18,7 @@ def trend_rows(trends: TrendsResponse) -> Rows:
                 period.unknowns,
                 period.faults,
                 f"{period.answers} of {period.requests}",
-                "-" if period.estimated_accuracy is None else f"{period.estimated_accuracy:.0%}",
+                "-" if period.estimated_accuracy is None else chance(period.estimated_accuracy),
                 f"{period.standards_right} of {period.standards}" if period.standards else "-",
                 "-" if period.drift is None else f"{period.drift:.2f}",
                 period.services,

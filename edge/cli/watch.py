@@ -18,7 +18,7 @@ from edge.protocol.messages import (
     Provisional,
     Status,
 )
-from edge.terminal import describe, describe_air, duration, echo_json, local_time, plain
+from edge.terminal import chance, describe, describe_air, duration, echo_json, local_time, plain
 
 LEAVES = (
     "availability",
@@ -125,7 +125,7 @@ def _text(update: Update, concerns: dict[str, list[str]]) -> str | None:
             lasted = f" for {duration(message.duration_s or 0)}" * ("episode" in message.flags)
             text = describe(message) + lasted + (f"  [{notes}]" if notes else "")
         case Provisional():
-            text = f"provisional: {message.best_guess} {message.confidence:.0%}"
+            text = f"provisional: {message.best_guess} {chance(message.confidence)}"
         case LabelRequest():
             text = (
                 f"asks for a label ({message.reason}): "

@@ -227,7 +227,7 @@ def test_watch_outlives_the_broker(mosquitto, devices, spawn):
     wait_for(lambda: "The broker is back" in watch.output and devices.client.is_connected())
     devices.add("a", sensor_health={"s3": "dead"})
     devices.say("a", "classification", fleet.result(6, ppm=120.0), retain=False)
-    wait_for(lambda: "a  #6  ethanol 97% 120 ppm" in watch.output)
+    wait_for(lambda: "a  #6  ethanol 97% ~120 ppm" in watch.output)
     assert "sensors: s3 dead" in watch.output
 
 

@@ -59,6 +59,10 @@ class Guard:
         self._cookie = f"enose-{port}"  # browsers share cookies between a host's ports
         self._sessions: dict[str, float] = {}  # token -> when it ends, oldest first
 
+    @property
+    def has_password(self) -> bool:
+        return self._password is not None
+
     def admits(self, request: web.Request) -> bool:
         """Whether its sender is signed in at this moment, or need not be."""
         ends = self._sessions.get(request.cookies.get(self._cookie, ""), 0.0)
@@ -66,7 +70,7 @@ class Guard:
 
     async def session(self, _request: web.Request) -> web.Response:
         """Lets the page test whether it is signed in: a failed WebSocket gives no status code."""
-        return web.json_response({"password": self._password is not None})
+        return web.Response(status=204)
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -48,10 +48,10 @@ class Outstanding:
     def __init__(self, client: Client, settings: MqttSettings) -> None:
         self._client, self._labels = client, PendingLabels(settings, "dashboard")
         self._refused: deque[Answer] = deque(maxlen=MAX_REFUSED)
-        self._lock = threading.Lock()  # of `_refused`, `answers` and `_device_locks`
-        self._device_locks: dict[str, threading.Lock] = {}  # of each device's files
+        self._lock = threading.Lock()  # guards `_refused`, `answers` and `_device_locks`
+        self._device_locks: dict[str, threading.Lock] = {}  # each guards a device's files
         self.answers: tuple[Answer, ...] = ()
-        self._list()
+        self._reload()
 
     def send(self, device: str, label: Label) -> Response | None:
         """As `Client.ask`, but gives None for a label that is now pending."""
@@ -65,7 +65,7 @@ class Outstanding:
             try:
                 response: Response | None = self._labels.send(self._client, device, label)
             except ClientError:
-                self._list()
+                self._reload()
                 now = self._pending(device, label.exposure_id)
                 if now != _answer(Pending(device, None, 0, [label])):
                     raise
@@ -79,11 +79,11 @@ class Outstanding:
             for answer in list(self._refused):
                 if (answer.device, answer.exposure_id) == (device, exposure_id):
                     self._refused.remove(answer)
-        self._list()
+        self._reload()
 
     @contextmanager
     def settling(self) -> Iterator[None]:
-        """Meanwhile, find out what became of each answer whose device is back."""
+        """Inside this, a thread finds out what became of each answer whose device is back."""
         stopping = threading.Event()
 
         def watch() -> None:
@@ -109,7 +109,7 @@ class Outstanding:
                             self._refused.append(_answer(pending, detail))
             except OSError as error:
                 log.warning("cannot confirm the labels pending for %s: %s", device, error)
-            self._list()
+            self._reload()
 
     def _pending(self, device: str, exposure_id: int) -> Answer | None:
         key = device, exposure_id, None
@@ -119,7 +119,7 @@ class Outstanding:
         with self._lock:
             return self._device_locks.setdefault(device, threading.Lock())
 
-    def _list(self) -> None:
+    def _reload(self) -> None:
         with self._lock:
             self.answers = (*map(_answer, self._labels.all()), *self._refused)
 

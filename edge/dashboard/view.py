@@ -9,13 +9,14 @@ from typing import Annotated
 
 import msgspec
 
+from edge.dashboard.client import DashboardClient
 from edge.dashboard.feed import Feed
 from edge.dashboard.outstanding import Answer, Outstanding
-from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device, newest_requests
 from edge.mqtt.trust import trust_of
 
 HEARTBEAT_SECONDS = 3  # scripts cannot see WebSocket pings, so a page needs this to detect a drop
+LATEST_FIELDS = ("outcome", "gas", "confidence", "flags", "time")  # that the list of devices shows
 
 
 class Focus(msgspec.Struct):
@@ -26,12 +27,13 @@ class Focus(msgspec.Struct):
 
 
 class View:
-    def __init__(self, client: Client, feed: Feed, outstanding: Outstanding) -> None:
+    def __init__(self, client: DashboardClient, feed: Feed, outstanding: Outstanding) -> None:
         self._client, self._feed, self._outstanding = client, feed, outstanding
         self._answers: tuple[Answer, ...] | None = None
         self._label_cursor: int | None = None
         self._focus = Focus()
         self._broker: dict[str, object] = {}
+        self._denied: dict[str, list[str]] | None = None
         self._devices: dict[str, Device] = {}
         self._inbox: list[tuple[str, int]] = []
         self._cursor, self._refocused, self._heartbeat_at = 0, True, 0.0
@@ -49,7 +51,7 @@ class View:
             "trouble": client.trouble,
             "overflowed": client.overflowed,
         }
-        # As the broker goes, the page needs to know when each device was last heard.
+        # When the broker is lost or back, every device is sent again, with when it was last heard.
         seen = self._devices if broker == self._broker else dict.fromkeys(self._devices)
         if broker != self._broker or time.monotonic() > self._heartbeat_at:
             update["broker"] = self._broker = broker
@@ -60,6 +62,8 @@ class View:
             update["devices"] = {
                 d: _summary(devices[d], client.age(d)) if d in devices else None for d in changed
             }
+        if self._denied != (denied := client.denied()):
+            update["denied"] = self._denied = denied
         if self._answers != (answers := self._outstanding.answers):
             update["outstanding"] = self._answers = answers
         if self._refocused or "outstanding" in update or (name in changed if name else changed):
@@ -93,6 +97,7 @@ class View:
 
 def _summary(device: Device, age: float | None) -> dict[str, object]:
     status = device.status
+    latest = status.latest if status else None
     return {
         "id": device.id,
         "online": device.online,
@@ -100,7 +105,7 @@ def _summary(device: Device, age: float | None) -> dict[str, object]:
         "trust": trust_of(device)._asdict(),
         "condition": device.condition,
         "concerns": device.concerns,
-        "asks": len(device.asked),
+        "requests": len(device.asked),
         "gases": status.gases if status else [],
-        "latest": status and status.latest,
+        "latest": latest and {name: getattr(latest, name) for name in LATEST_FIELDS},
     }

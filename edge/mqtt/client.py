@@ -69,6 +69,10 @@ class ForbiddenError(ClientError):
     exit_code = 6
 
 
+class DeniedError(ForbiddenError):
+    """The broker's ACL is the cause, and not its load or the message."""
+
+
 class NoResponseError(ClientError):
     exit_code = 7
 
@@ -277,9 +281,10 @@ class Client:
             finally:
                 self._pending.remove(pending)
         if refusal := pending.refusal:
-            advice = "; log in as a user whom its ACL lets write there"
             said = plain(f"the broker refused {topic} ({refusal.reason})")
-            raise ForbiddenError(said + advice * (refusal.fault == "access"))
+            if refusal.fault == "access":
+                raise DeniedError(f"{said}; log in as a user whom its ACL lets write there")
+            raise ForbiddenError(said)
         if not (pending.over or (pending.taken and self.connected_now)):
             raise self._no_broker()
 

@@ -8,15 +8,18 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from playwright.sync_api import expect
 
 from calibration.sources.synthetic import SyntheticArray
+from edge.cli import main
 from edge.config import Config
 from edge.daemon.loop import Daemon
 from edge.dashboard.server import dashboard
 from edge.mqtt.settings import MqttSettings
 from edge.protocol.messages import Air, LabelEvent
 from edge.store.folder import owning
+from edge.terminal import chance, estimated_ppm
 from tests import fleet
 from tests.device import exposure_of, open_desk
 from tests.support import Subscriber, wait_for
@@ -27,6 +30,12 @@ expect.set_options(timeout=30_000)
 ACL = Path(__file__).parents[2] / "examples" / "mosquitto.acl"
 MARKUP = "<img src=x onerror=alert(1)>"
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1280, "height": 900}
+# Nothing on the page ages or times out, however slow the machine is. Short timers still run.
+STOP_TIME = """
+    const [start, schedule] = [Date.now(), setTimeout];
+    Date.now = () => start;
+    window.setTimeout = (work, ms) => schedule(work, ms >= 4000 ? 1e9 : Math.min(ms, 100));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +49,10 @@ def new_page(browser):
     """Opens phones' pages, which fail their test at any script error, alert or breach of policy."""
     pages, faults = [], []
 
-    def new_page(**options):
-        pages.append(page := browser.new_page(viewport=PHONE, **options))
+    def new_page(stop_time=True):
+        pages.append(page := browser.new_page(viewport=PHONE))
+        if stop_time:
+            page.add_init_script(f"{{ {STOP_TIME} }}")
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
@@ -107,13 +118,11 @@ def press(scope, name, **options):
     button(scope, name, **options).press("Enter")
 
 
-def steady(control):
-    """The middle of a control, once a tap on it would count."""
-    control.evaluate("(control) => control.scrollIntoView({ block: 'center' })")
-    script = "async (control) => (await import('/static/taps.js')).isSteady(control)"
-    wait_for(lambda: control.evaluate(script))
-    box = control.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+def tap(control):
+    """With the mouse, and again for as long as the page ignores it for having just moved."""
+    element = control.element_handle()
+    element.evaluate("(element) => element.addEventListener('click', () => element.tapped = true)")
+    wait_for(lambda: element.click() or element.evaluate("(element) => element.tapped"))
 
 
 def card(page, exposure_id, device="nose"):
@@ -146,6 +155,7 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
         nose.status(exposures=9)  # which a first run has to compile for
         chart = card(page, 9).get_by_role("img", name="Response: 16 sensors")
         expect(chart.locator("canvas")).to_be_visible()
+        page.locator("#live").scroll_into_view_if_needed()
         expect(page.locator("#live-chart canvas")).to_be_visible()
         chart.press("ArrowDown")
         expect(card(page, 9).locator(".readout")).to_contain_text(re.compile(r"purge · s1 \S+%"))
@@ -153,7 +163,7 @@ def test_a_nose_is_taught_from_a_phone(page, mosquitto, spawn, tmp_path):
         teach_new(card(page, 9), "ethanol", "1.250,5")
         expect(card(page, 9)).to_be_hidden()
         expect(labels).to_have_text("1")
-        page.mouse.click(*steady(button(card(page, 8), "ethanol")))
+        tap(button(card(page, 8), "ethanol"))
         expect(card(page, 8)).to_be_hidden()
         nose.status(labels=2, open_requests=[1, 2, 3, 4, 5, 6, 7])
 
@@ -271,7 +281,8 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
     with daemon_on(asking, mosquitto.url), Subscriber(mosquitto.url) as nose:
         visit()
         open_tab("Trends")
-        expect(page.get_by_role("img", name="Running totals").locator("canvas")).to_be_visible()
+        page.get_by_role("img", name="Running totals").press("ArrowLeft")
+        expect(page.locator("#trend-charts")).to_contain_text("requests 5 · answers 2")
         press(page, "Drift")
         expect(page.get_by_role("dialog")).to_contain_text("moved since calibration")
         page.keyboard.press("Escape")
@@ -316,6 +327,28 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
         expect(page.locator("#toast")).to_contain_text("may not send pause")
         press(page, "OK")
         expect(page.locator("#toast")).to_be_hidden()
+        page.reload()
+        expect(page.locator("#denied")).to_contain_text("send: pause.")
+        expect(button(page, "Pause")).to_be_disabled()
+        expect(button(page, "Record a service")).to_be_enabled()
+    mosquitto.stop()
+    mosquitto.start()
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose")
+        expect(button(page, "Pause")).to_be_enabled()
+
+
+def test_a_login_that_may_not_label_offers_it_only_once(page, mosquitto, visit, tmp_path):
+    (tmp_path / "acl").write_text("topic readwrite enose/#\ntopic deny enose/+/request/label\n")
+    mosquitto.stop()
+    mosquitto.start(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose", asks=[1])
+        visit()
+        press(card(page, 1), "ethanol")
+        expect(card(page, 1)).to_contain_text("may not give labels")
+        expect(button(card(page, 1), "toluene")).to_be_disabled()
+        expect(page.locator("#outstanding")).to_be_hidden()
 
 
 def test_a_fleet_is_sorted_by_trust_and_filtered(page, mosquitto, visit):
@@ -347,8 +380,12 @@ def test_nothing_looks_live_without_the_broker_or_the_server(page, mosquitto):
         expect(button(card(page, 1), "ethanol")).to_be_enabled(enabled=is_live)
         if not is_live:
             expect(page.locator("#trust")).to_contain_text("Last known: good")
-            expect(page.locator("#stale")).to_contain_text(re.compile(r"last heard \d+ sec"))
-            expect(page.locator("#live-note")).to_contain_text(re.compile(r"reading \d+ sec"))
+            expect(page.locator("#stale")).to_contain_text(
+                re.compile(r"last heard \d+ (s|min) ago")
+            )
+            expect(page.locator("#live-note")).to_contain_text(
+                re.compile(r"reading \d+ (s|min) ago")
+            )
 
     def send_a_reading():
         expect(page.locator("#link")).to_have_text("Connected")
@@ -375,17 +412,22 @@ def test_nothing_looks_live_without_the_broker_or_the_server(page, mosquitto):
     looks_live(False)
 
 
-def test_readings_that_stop_are_not_live(page, mosquitto, visit):
+def test_readings_that_stop_are_not_live(new_page, mosquitto, visit):
+    page = new_page(stop_time=False)
     page.clock.install()
-    visit()
+    page.goto(visit())
     expect(page.locator("#link")).to_have_text("Connected")
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("nose")
-        devices.say("nose", "live", fleet.live(0), retain=False)
-    expect(page.locator("#live-name")).to_have_text("Live sensors")
+
+        def is_live():
+            devices.say("nose", "live", fleet.live(0), retain=False)
+            return page.locator("#live-name").text_content() == "Live sensors"
+
+        wait_for(is_live)
     page.clock.pause_at(time.time() + 3600)  # in which the server says nothing either
     expect(page.locator("#link")).to_have_text("No link")
-    expect(page.locator("#live-note")).to_contain_text(re.compile("last reading (59 min|1 hr)"))
+    expect(page.locator("#live-note")).to_contain_text(re.compile("last reading (5\\d min|1 h)"))
     page.clock.resume()
     expect(page.locator("#link")).to_have_text("Connected")
 
@@ -395,18 +437,17 @@ def test_no_tap_acts_on_what_has_just_appeared_or_moved(page, mosquitto, visit):
         devices.add("nose", asks=[1])
         visit()
         # The dialog's buttons open under the finger, wherever on the row it is.
-        row = button(page.locator("#results"), "#100")
-        x, y = steady(row)
-        page.mouse.click(x, y)
+        tap(button(page.locator("#results"), "#100"))
         gas = button(page.get_by_role("dialog"), "toluene").element_handle()
-        tap = "(gas) => gas.dispatchEvent(new MouseEvent('click', { detail: 1, bubbles: true }))"
-        gas.evaluate(tap)  # the second click of the same press, so no clock is raced
-        page.mouse.click(*steady(button(page.get_by_role("dialog"), "methane")))
-        wait_for(lambda: devices.heard("request/label") or page.wait_for_timeout(10))
+        click = "(gas) => gas.dispatchEvent(new MouseEvent('click', { detail: 1, bubbles: true }))"
+        gas.evaluate(click)  # the second click of the same press, so no clock is raced
+        tap(button(page.get_by_role("dialog"), "methane"))
+        wait_for(lambda: devices.heard("request/label"))
         page.keyboard.press("Escape")
 
         answer = button(card(page, 1), "ethanol")
-        steady(answer)
+        steady = "async (control) => (await import('/static/taps.js')).isSteady(control)"
+        wait_for(lambda: answer.evaluate(steady))
         answer.evaluate("""(answer) => {
             answer.style.translate = '0 30px';
             answer.dispatchEvent(new PointerEvent('pointerdown'));
@@ -439,11 +480,11 @@ def test_a_half_typed_name_outlasts_changes_to_the_list(page, mosquitto, visit):
 def test_open_air_is_shown_and_its_episodes_can_be_labelled(page, mosquitto, visit):
     now = datetime.now(UTC)
     past = fleet.result(flags=["episode"], started=now - timedelta(hours=3), duration_s=7200.0)
-    air = Air(state="gas", exposure_id=101, since=now - timedelta(minutes=9), gas="toluene")
+    air = Air(state="gas", exposure_id=101, since=now - timedelta(minutes=90), gas="toluene")
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("nose", latest=past, air=air, state="sample")
         visit()
-        expect(page.get_by_role("region", name="In the air now")).to_contain_text("Began 9 min")
+        expect(page.get_by_role("region", name="In the air now")).to_contain_text("Began 1 h ago")
         expect(page.locator("#air-gas")).to_have_text("toluene")
         page.locator("#timeline").get_by_title("for 2.0 h").first.press("Enter")
         expect(page.get_by_role("dialog")).to_contain_text("What was #100?")
@@ -473,6 +514,15 @@ def test_a_result_looks_no_surer_or_more_exact_than_it_is(page, mosquitto, visit
         expect(page.locator("#amounts > *")).to_have_text([">99% sure", "≈26 ppm"])
         expect(page.locator("#results")).to_contain_text(">99% · ≈26 ppm")
         expect(page.locator("#estimate")).to_have_text(">99%")
+        printed = CliRunner().invoke(main, ["status", "--mqtt", mosquitto.url, "--id", "nose"])
+        assert re.search(r"ethanol >99% ~26 ppm.*accuracy +>99%", printed.output, re.DOTALL)
+
+    shares, amounts = [0, 0.125, 0.985, 0.99, 0.991, 1], [0, 0.0347, 9.96, 125, 147.3, 994]
+    script = """async ([shares, amounts]) => [
+        ...shares.map((await import('/static/words.js')).chance),
+        ...amounts.map((await import('/static/ppm.js')).estimatedPpm)]"""
+    shown = [text.replace("≈", "~").split() for text in page.evaluate(script, [shares, amounts])]
+    assert shown == [text.split() for text in (*map(chance, shares), *map(estimated_ppm, amounts))]
 
 
 def test_no_known_gas_is_suggested_for_an_unknown_one(page, mosquitto, visit):

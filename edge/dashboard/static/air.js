@@ -1,10 +1,8 @@
 // Open air: what is in it now, and a timeline of the episodes, a row for each day.
 
-import { openCorrection } from "./correction.js";
-import { term } from "./dialogs.js";
-import { $, h, redraw } from "./dom.js";
-import { hue } from "./plot.js";
-import { ago, chance, duration, headline, percent, verdict, when } from "./words.js";
+import { $, h, redraw, setText } from "./dom.js";
+import { seriesColour } from "./plot.js";
+import { ago, chance, duration, headline, MEASURING, percent, resultName, term, when } from "./words.js";
 
 const MOST_DAYS = 7;
 const STEP_MS = 60000; // by which a running episode's bar grows
@@ -15,14 +13,14 @@ const isEpisode = ({ result }) => result.flags.includes("episode");
 /** `entries` are those of the history, newest first. A rig that only sniffs has no such section. */
 export function drawAir(state, { air, gases }, entries) {
   const device = state.devices.get(state.device);
-  const fresh = state.isFresh(device);
+  const live = state.isLive(device);
   const lasting = air?.state === "gas" && Date.now() - Date.parse(air.since) > 2 * STEP_MS;
   $("#open-air").hidden = !air || !(lasting || entries.some(isEpisode));
   if ($("#open-air").hidden) return;
   const running = air.state === "gas" && { exposure_id: air.exposure_id, time: air.since, best_guess: air.gas, confidence: air.confidence };
-  const label = (result) => () => openCorrection(state, state.device, result, state.labelOf(result.exposure_id));
-  const measuring = fresh && ["baseline", "sample", "purge"].includes(device.condition);
-  redraw($("#air-title"), measuring, () => (measuring ? "In the air now" : "In the air when last measured"));
+  const label = (result) => () => state.correct(state.device, result, state.labelOf(result.exposure_id));
+  const measuring = live && MEASURING.includes(device.condition);
+  setText($("#air-title"), measuring ? "In the air now" : "In the air when last measured");
   headline($("#air-gas"), running ? air.gas ?? "A gas, not named" : "Clean air", air.gas && measuring);
   const given = running && state.labelOf(running.exposure_id);
   redraw($("#air-detail"), [air, given], () => running && [
@@ -30,18 +28,18 @@ export function drawAir(state, { air, gases }, entries) {
     given?.gas ? ` · labelled by ${given.by}` : air.confidence && ` · ${chance(air.confidence)} sure`,
     air.intensity && [" · ", term("intensity"), ` ${percent(air.intensity)}`],
   ].flat());
-  Object.assign($("#air-label"), { hidden: !running, disabled: !fresh, onclick: running ? label(running) : null });
+  Object.assign($("#air-label"), { hidden: !running, disabled: !live || !state.allows("label"), onclick: running ? label(running) : null });
 
   const episodes = entries.filter(({ result }) => result.started && result.outcome !== "no_response").map(({ result, label: own }) => {
     const start = Date.parse(result.started);
     const gas = own?.gas ?? result.gas;
-    return { result, start, end: start + 1000 * result.duration_s, gas, name: gas ?? verdict(result) };
+    return { result, start, end: start + 1000 * result.duration_s, gas, name: gas ?? resultName(result) };
   });
   if (running && measuring) {
     const end = Math.ceil(Date.now() / STEP_MS) * STEP_MS;
     episodes.unshift({ result: running, start: Date.parse(air.since), end, gas: air.gas, name: air.gas ?? "Not named" });
   }
-  const paint = ({ gas }) => ({ "--colour": gases.includes(gas) ? `hsl(${hue(gases.indexOf(gas))} var(--curve))` : "var(--edge)" });
+  const paint = ({ gas }) => ({ "--colour": gases.includes(gas) ? seriesColour([...gases].sort().indexOf(gas)) : "var(--edge)" });
   const names = new Map(episodes.map((episode) => [episode.name, episode]));
   redraw($("#timeline"), [state.device, episodes.map(({ start, end, name }) => [start, end, name]), gases], () => [
     ...days(episodes).map(([from, to, within]) => h("div.day", {},

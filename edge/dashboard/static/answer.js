@@ -1,6 +1,7 @@
 // The controls that say what an exposure was, for the inbox and for corrections alike.
 
-import { attempts, h, redraw } from "./dom.js";
+import { h, redraw, setText } from "./dom.js";
+import { attempts } from "./feedback.js";
 import { readPpm } from "./ppm.js";
 import { chance, percent } from "./words.js";
 
@@ -21,9 +22,10 @@ export function answerForm(guess, answer, other) {
     event.preventDefault();
     send(name.value.trim());
   };
+  const score = (gas) => (Object.hasOwn(guess.scores, gas) ? guess.scores[gas] : -1e9);
   const choice = (gas) => {
     const best = gas === guess.best_guess;
-    const match = Math.min(1, Math.max(0, guess.scores[gas] || 0));
+    const match = Math.min(1, Math.max(0, score(gas)));
     return h(`button.choice${best && !unknown ? ".primary" : ""}${gas.length > LONG_NAME ? ".long" : ""}`,
       { type: "button", onclick: () => send(gas), "--match": percent(match) },
       h("bdi", {}, gas),
@@ -38,28 +40,29 @@ export function answerForm(guess, answer, other) {
     placeholder: "ppm", "aria-label": "Concentration in ppm, if known",
     maxlength: 24, autocomplete: "off", inputmode: "decimal",
   });
-  const controls = h("fieldset", {},
-    choices,
-    h("div.entry", {}, name, ppm, h("button", {}, "Teach"),
-      other && h("button.quiet", { type: "button", onclick: () => attempt(other.act) }, other.text)));
-  const form = h("form.answer", { onsubmit: submit }, controls, error);
+  const otherButton = other && h("button.quiet", { type: "button", onclick: () => attempt(other.act) }, other.text);
+  const controls = h("fieldset", {}, choices, h("div.entry", {}, name, ppm, h("button", {}, "Teach"), otherButton));
+  const denied = h("p.muted.denied");
+  const form = h("form.answer", { onsubmit: submit }, controls, denied, error);
   const attempt = attempts(form, error);
   const inUse = () => Boolean(name.value || ppm.value) || form.ariaBusy === "true";
 
-  /** Offer the gases that the device knows now. */
-  function update(gases, usable) {
-    const score = (gas) => (Object.hasOwn(guess.scores, gas) ? guess.scores[gas] : -1e9);
+  /** Offer the gases that the device knows now. `access` says which controls can be used. */
+  function update(gases, access) {
+    const { connected, mayLabel, mayOther = true } = access;
     const known = BACKGROUND in guess.scores ? [...gases, BACKGROUND] : gases;
     const best = (gas) => gas === guess.best_guess; // a running episode has no scores
     const ranked = [...known].sort((a, b) => best(b) - best(a) || score(b) - score(a));
     const shown = expanded || ranked.length <= FIRST_CHOICES ? ranked : ranked.slice(0, FIRST_CHOICES - 1);
     const expand = () => {
       expanded = true;
-      update(gases, usable);
+      update(gases, access);
       choices.children[shown.length].focus();
     };
     const hidden = ranked.length - shown.length;
-    controls.disabled = !usable;
+    controls.disabled = !connected || !mayLabel;
+    if (otherButton) otherButton.disabled = !mayOther;
+    setText(denied, !mayLabel && "This dashboard's login may not give labels.");
     redraw(choices, [ranked, expanded], () => [
       ...shown.map(choice),
       hidden > 0 && h("button.choice.more", { type: "button", onclick: expand }, `${hidden} more`),

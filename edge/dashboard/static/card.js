@@ -3,9 +3,10 @@
 import { answerForm } from "./answer.js";
 import { comparison } from "./comparison.js";
 import { traceChart } from "./curves.js";
-import { h, redraw, toast } from "./dom.js";
+import { h, setText } from "./dom.js";
+import { toast } from "./feedback.js";
 import { describe, teach } from "./labels.js";
-import { ask } from "./server.js";
+import { sendCommand } from "./server.js";
 import { ago, sentence, spaced, when } from "./words.js";
 
 const REASONS = {
@@ -24,6 +25,7 @@ export class Card {
   undone = false;
   shownUntil = 0; // after it was closed elsewhere
   label = null; // that somebody has given it
+  #trace; // until the card is first drawn
   #skipped = false;
   #answered = false; // while it was open, so that undo opens it again
 
@@ -34,7 +36,8 @@ export class Card {
     this.answer = answerForm(request, (label) => this.#teach(label), { text: "Skip", act: () => this.#skip() });
     this.comparison = comparison(device, id, request.scores);
     this.note = h("p.closed", { role: "status" });
-    const { reason, sample_id: sample, trace } = request;
+    const { reason, sample_id: sample } = request;
+    this.#trace = request.trace;
     this.element = h("article.card.request", { tabindex: -1, "aria-label": `${device}, exposure ${id}` },
       h("h3", {}, sample ? h("bdi", {}, sample) : `Exposure #${id}`),
       h("p.muted", {},
@@ -42,7 +45,6 @@ export class Card {
         sample && `#${id} · `, `${when(request.time)} · `, ago(request.time)),
       this.note,
       h("p.reason", {}, Object.hasOwn(REASONS, reason) ? REASONS[reason] : sentence(spaced(reason))),
-      trace?.seconds.length > 0 && traceChart(trace, { name: "Response", height: 140 }),
       this.comparison.typical,
       this.answer.form,
       this.comparison.details);
@@ -53,17 +55,20 @@ export class Card {
     return !this.done && (this.undone || this.answer.inUse());
   }
 
-  draw({ gases, online }, usable) {
-    this.answer.update(gases, usable);
+  draw({ devices, connected, allows }) {
+    const { gases, online } = devices.get(this.device);
+    if (this.#trace?.seconds.length) this.comparison.typical.before(traceChart(this.#trace, { name: "Response", height: 140 }));
+    this.#trace = null;
+    this.answer.update(gases, { connected, mayLabel: allows("label", this.device), mayOther: allows("skip", this.device) });
     for (const part of [this.comparison.typical, this.comparison.details]) {
       if (part.hidden !== gases.length < 2) part.hidden = gases.length < 2;
     }
-    if (gases.length > 1) this.comparison.load(usable && online);
+    if (gases.length > 1) this.comparison.load(connected && online);
     if (this.answer.form.ariaBusy === "true") return; // what changes now is this user's own doing
     const { label } = this;
     const closed = !this.open && !this.undone && "This request is closed, but you can still label it.";
     const note = label?.gas ? `${label.by} answered ${describe(label)}.` : closed;
-    redraw(this.note, note, () => note);
+    setText(this.note, note);
   }
 
   #finish(done) {
@@ -81,7 +86,7 @@ export class Card {
   /** A skip is final, but the device takes a label unasked, so undo only brings the card back. */
   async #skip() {
     const asking = this.open || (this.undone && this.#answered && !this.label?.gas);
-    if (asking && !this.#skipped) await ask(this.device, "skip", { exposure_id: this.id });
+    if (asking && !this.#skipped) await sendCommand(this.device, "skip", { exposure_id: this.id });
     this.#skipped = true;
     toast(`#${this.id} skipped`, { undo: async () => this.#finish(false) });
     this.#finish(true);

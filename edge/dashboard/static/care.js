@@ -1,12 +1,15 @@
 // The Care tab: pausing, services and checkpoints. The broker's ACL decides which are allowed.
 
-import { confirm } from "./dialogs.js";
-import { $, complain, h, redraw, toast } from "./dom.js";
-import { ask } from "./server.js";
+import { confirm } from "./dialog.js";
+import { $, h, redraw } from "./dom.js";
+import { showError, toast } from "./feedback.js";
+import { sendCommand } from "./server.js";
 
 const DONE = { pause: "Measuring is paused", resume: "Measuring has resumed", unfreeze: "It learns again", service: "The service is recorded" };
 
 export default class Care {
+  #checkpoints = [];
+
   constructor(state) {
     this.state = state;
     for (const button of document.querySelectorAll("#care [data-command]")) {
@@ -18,32 +21,36 @@ export default class Care {
     $("#checkpoint").onsubmit = async (event) => {
       event.preventDefault();
       const name = event.target.called.value.trim();
-      const question = this.names.includes(name) && [`Replace ${name}?`, "The checkpoint of that name is lost.", "Replace"];
+      const question = this.#checkpoints.includes(name) && [`Replace ${name}?`, "The checkpoint of that name is lost.", "Replace"];
       if (await this.#send("checkpoint", { name }, `Checkpoint ${name} is saved`, question)) event.target.reset();
     };
   }
 
-  turn() {
+  reset() {
     $("#checkpoint").reset();
   }
 
-  draw({ state, learning, checkpoints }, fresh) {
-    this.names = checkpoints;
-    $("#care").disabled = !fresh;
+  draw({ state, learning, checkpoints }, live) {
+    this.#checkpoints = checkpoints;
+    $("#care").disabled = !live;
     const focused = document.activeElement.closest("#running, #paused");
     $("#running").hidden = state === "paused";
     $("#paused").hidden = state !== "paused";
     $("#frozen").hidden = learning;
     if (focused?.hidden) $(focused.id === "paused" ? "#running [data-command]" : "#paused [data-command]").focus();
-    redraw($("#checkpoints"), checkpoints, () => [...checkpoints].reverse().map((name) => {
+    const { allows, device } = this.state;
+    for (const each of $("#care").querySelectorAll("[data-command]")) each.disabled = !allows(each.dataset.command);
+    $("#checkpoint fieldset").disabled = !allows("checkpoint");
+    const button = (command, name, attributes, text) => Object.assign(h(name, attributes, text), { disabled: !allows(command) });
+    redraw($("#checkpoints"), [device, checkpoints, allows("rollback"), allows("discard")], () => [...checkpoints].reverse().map((name) => {
       const rollBack = () => this.#send("rollback", { name }, `Rolled back to ${name}`,
-        [`Roll back to ${name}?`, "It loses what it has learned since. Today's model is kept as a checkpoint first.", "Roll back"]);
+        [`Roll back to ${name}?`, "It loses what it has learned since. The current model is kept as a checkpoint first.", "Roll back"]);
       const discard = () => this.#send("discard", { name }, `Checkpoint ${name} is deleted`,
         [`Delete ${name}?`, "This cannot be undone.", "Delete"]);
       return h("li.row", {},
         h("span.what", {}, h("bdi", {}, name)),
-        h("button", { onclick: rollBack, "aria-label": `Roll back to ${name}` }, "Roll back"),
-        h("button.quiet", { onclick: discard, "aria-label": `Delete ${name}` }, "Delete"));
+        button("rollback", "button", { onclick: rollBack, "aria-label": `Roll back to ${name}` }, "Roll back"),
+        button("discard", "button.quiet", { onclick: discard, "aria-label": `Delete ${name}` }, "Delete"));
     }));
   }
 
@@ -52,9 +59,9 @@ export default class Care {
     const { device } = this.state;
     if (question && !(await confirm(...question))) return false;
     try {
-      await ask(device, name, fields);
+      await sendCommand(device, name, fields);
     } catch (error) {
-      complain(error);
+      showError(error);
       return false;
     }
     toast(done);

@@ -1,10 +1,9 @@
 // What helps to name an exposure: the likeliest gases' typical curves, and its place on the map.
 
 import { traceChart } from "./curves.js";
-import { fill, h } from "./dom.js";
-import { gasMap } from "./gas-map.js";
+import { afterPaint, fill, h } from "./dom.js";
 import { Plot } from "./plot.js";
-import { ask } from "./server.js";
+import { sendQuery } from "./server.js";
 
 const HEIGHT = 46;
 
@@ -19,8 +18,11 @@ export function comparison(device, id, scores) {
   function draw(response) {
     const likely = response.gases.filter((gas) => gas.trace || gas.peaks).sort((a, b) => scores[b.gas] - scores[a.gas] || 0);
     fill(typical, likely.length ? likely.map(thumbnail) : h("p.muted", {}, "No typical curves yet."));
-    details.ontoggle = () => details.open &&
-      fill(map, gasMap(response, { width: Math.max(240, details.clientWidth), first: likely.map((gas) => gas.gas) }));
+    details.ontoggle = async () => {
+      if (!details.open) return;
+      const { gasMap } = await import("./gas-map.js");
+      fill(map, gasMap(response, { width: details.clientWidth, first: likely.map((gas) => gas.gas) }));
+    };
     details.ontoggle();
   }
 
@@ -28,7 +30,7 @@ export function comparison(device, id, scores) {
     if (asked) return;
     if (!reachable) return typical.firstChild || say("Typical curves need the device online.");
     asked = true;
-    ask(device, "map", { exposure_id: id }).then(draw, (error) => say(error.message));
+    afterPaint(() => sendQuery(device, "map", { exposure_id: id }).then(draw, (error) => say(error.message)));
   }
   return { typical, details, load };
 }

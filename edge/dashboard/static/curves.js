@@ -24,9 +24,11 @@ export class Curves {
    */
   show(points, channels, { name, at, units = "", gap = Infinity }) {
     const { curves, relative } = changes(points, channels.length);
-    const rows = points.flatMap((point, i) => (
-      i > 0 && point.seconds - points[i - 1].seconds > gap ? [{ seconds: point.seconds - gap / 2 }] : []
-    ).concat({ ...point, i }));
+    const rows = []; // the points, and an empty row in each pause
+    points.forEach(({ seconds, phase }, i) => {
+      if (i > 0 && seconds - points[i - 1].seconds > gap) rows.push({ seconds: seconds - gap / 2 });
+      rows.push({ seconds, phase, i });
+    });
     this.#unit = relative ? "%" : "";
     const caption = `Change from baseline${relative || !units ? "" : `, in ${units}`}`;
     this.plot.show({
@@ -34,7 +36,8 @@ export class Curves {
       xs: rows.map((row) => row.seconds),
       series: channels.map((channel, c) => ({ ...channel, values: rows.map((row) => curves[c][row.i] ?? null) })),
       at: (place) => [at(rows[place].seconds), rows[place].phase && spaced(rows[place].phase)].filter(Boolean).join(" · "),
-      hint: { key: caption, make: () => [caption, h("span.key.sample", {}, "sample"), h("span.key.purge", {}, "purge")] },
+      captionKey: caption,
+      caption: () => [caption, h("span.key.sample", {}, "sample"), h("span.key.purge", {}, "purge")],
       under(chart) {
         for (const { phase, start, end } of bands(rows)) shade(chart, start, end, phase);
       },

@@ -1,20 +1,20 @@
 // Building the page. Strings only ever become text nodes, so no name can become markup.
 
+const SVG_TAGS = new Set(["svg", "path", "g", "circle", "line", "text", "title"]);
+
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 /** An element from "tag.class.class". `onclick` and the like are listeners. */
 export function h(name, attributes = {}, ...children) {
   const [tag, ...classes] = name.split(".");
-  const element = ["svg", "path", "g", "circle", "line", "text", "title"].includes(tag)
-    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
-    : document.createElement(tag);
-  element.classList.add(...classes);
+  const element = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (key.startsWith("--")) element.style.setProperty(key, value);
     else element.setAttribute(key, value);
   }
-  return fill(element, ...children);
+  return children.length ? fill(element, ...children) : element;
 }
 
 /** Replace the children, leaving out those that are null, false or empty. */
@@ -33,6 +33,8 @@ export function redraw(element, data, children) {
   return element;
 }
 
+export const setText = (element, text) => redraw(element, text, () => text);
+
 /** Make `elements` the children, moving as few as possible, and keeping the focus. */
 export function arrange(parent, elements) {
   const wanted = new Set(elements);
@@ -47,45 +49,5 @@ export function arrange(parent, elements) {
   if (focused !== document.activeElement && parent.contains(focused)) focused.focus({ preventScroll: true });
 }
 
-let toastTimer;
-
-/** Say how something went, perhaps with a way to undo it. */
-export function toast(text, { undo, failed = false } = {}) {
-  const element = $("#toast");
-  const onclick = () => {
-    fill(element);
-    undo().catch(complain);
-  };
-  fill(element, h("span", {}, text),
-    undo && h("button.undo", { onclick, title: "Ctrl+Z", "aria-keyshortcuts": "Control+Z Meta+Z" }, "Undo"),
-    failed && h("button", { onclick: () => fill(element) }, "OK"));
-  element.classList.toggle("failed", failed);
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), undo || failed ? 15000 : 4000);
-}
-
-// Undo is at the end of the page, too many tab stops away to reach in time. A field with text keeps its own undo.
-addEventListener("keydown", (event) => {
-  const shortcut = event.key === "z" && (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
-  const typing = event.target.matches("input") && event.target.value;
-  if (!shortcut || typing || $("dialog[open]") || !$("#toast .undo")) return;
-  event.preventDefault();
-  $("#toast .undo").click();
-});
-
-/** For a form or button: run one action at a time, and put its failure in `error`. */
-export function attempts(element, error) {
-  return async (act) => {
-    if (element.ariaBusy === "true") return;
-    element.ariaBusy = true;
-    error.textContent = "";
-    try {
-      await act();
-    } catch (failure) {
-      error.textContent = failure.message;
-    }
-    element.ariaBusy = false;
-  };
-}
-
-export const complain = (error) => toast(error.message, { failed: true });
+/** Run `work` once the next frame is on the screen. */
+export const afterPaint = (work) => requestAnimationFrame(() => setTimeout(work));

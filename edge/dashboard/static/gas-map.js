@@ -1,16 +1,18 @@
 // The map of the gases: a ring where each lay at calibration, and a dot where it lies now.
 
 import { h } from "./dom.js";
-import { hue } from "./plot.js";
+import { seriesColour } from "./plot.js";
 
+const LEAST_WIDTH = 240;
 const MARGIN = 22;
 const LETTER_PX = 6.8;
 const LINE_PX = 11;
 const LONGEST_NAME = 18;
 
 /** `response` is that of the `map` command. Gases in `first` get their names placed first. */
-export function gasMap({ gases, exposure, exposure_id: id }, { width, first = [] }) {
+export function gasMap({ gases, exposure, exposure_id: id }, { width: room, first }) {
   if (!gases.length) return h("p.empty", {}, "The map needs two known gases.");
+  const width = Math.max(LEAST_WIDTH, room);
   const height = Math.round(width * 0.75);
   const points = [...gases.flatMap((gas) => [gas.calibrated, gas.now]), ...(exposure ? [exposure] : [])];
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
@@ -42,7 +44,7 @@ export function gasMap({ gases, exposure, exposure_id: id }, { width, first = []
   names.push(...named(gases.filter(rank)));
   const mark = (gas, index) => {
     const [[x1, y1], [x2, y2]] = [place(gas.calibrated), place(gas.now)];
-    return h(first.length && rank(gas) ? "g.faint" : "g", { "--hue": hue(index) },
+    return h(first.length && rank(gas) ? "g.faint" : "g", { "--colour": seriesColour(index) },
       h("title", {}, gas.gas),
       h("circle.spread", { cx: x2, cy: y2, r: Math.min(gas.spread * scale, height / 3) }),
       h("line", { x1, y1, x2, y2 }),

@@ -1,11 +1,12 @@
 // The Gases tab: their map, and renaming, merging and forgetting them.
 
-import { confirm } from "./dialogs.js";
-import { $, attempts, fill, h, redraw, toast } from "./dom.js";
+import { confirm, openDialog } from "./dialog.js";
+import { $, h, redraw } from "./dom.js";
+import { attempts, toast } from "./feedback.js";
 import { gasMap } from "./gas-map.js";
-import { hue } from "./plot.js";
+import { seriesColour } from "./plot.js";
 import { Query } from "./query.js";
-import { ask } from "./server.js";
+import { sendCommand } from "./server.js";
 import { count } from "./words.js";
 
 const UNDO = "A checkpoint is kept first, so you can roll back under Care.";
@@ -18,16 +19,16 @@ export default class Gases {
     this.query = new Query(state, "map");
   }
 
-  turn() {
+  reset() {
     this.query.clear();
     this.#picked = null;
   }
 
-  draw({ gases, model_revision: revision }, fresh) {
-    if (fresh) this.query.refresh({}, revision);
+  draw({ gases, model_revision: revision }, live) {
+    if (live) this.query.refresh({}, revision);
     const { response } = this.query;
-    const width = Math.max(240, $("#map").clientWidth);
-    redraw($("#map-note"), ...this.query.note(fresh));
+    const width = $("#map").clientWidth;
+    this.query.drawNote($("#map-note"), live);
     redraw($("#map"), [response?.gases, width, this.#picked], () =>
       response && gasMap(response, { width, first: this.#picked ? [this.#picked] : [] }));
     const places = response?.gases ?? [];
@@ -35,9 +36,10 @@ export default class Gases {
       const index = places.findIndex((place) => place.gas === gas);
       return { gas, index, examples: places[index]?.examples };
     });
+    const editable = live && ["rename", "merge", "forget"].some((name) => this.state.allows(name));
     const focused = $("#gas-list :focus");
-    redraw($("#gas-list"), [rows, fresh], () => (rows.length
-      ? rows.map((row) => this.#row(row, gases, fresh))
+    redraw($("#gas-list"), [rows, editable], () => (rows.length
+      ? rows.map((row) => this.#row(row, gases, editable))
       : h("li.empty", {}, "It has not been taught any gas yet.")));
     if (focused && !focused.isConnected) {
       const same = [...$("#gas-list").querySelectorAll("button")].find((button) => button.dataset.key === focused.dataset.key);
@@ -46,7 +48,7 @@ export default class Gases {
     rows.forEach(({ gas }, i) => ($("#gas-list").children[i].firstChild.ariaPressed = gas === this.#picked));
   }
 
-  #row({ gas, index, examples }, gases, fresh) {
+  #row({ gas, index, examples }, gases, editable) {
     const pick = () => {
       this.#picked = this.#picked === gas ? null : gas;
       this.state.draw();
@@ -54,16 +56,16 @@ export default class Gases {
     };
     const edit = h("button", { onclick: () => this.#edit(gas, gases), "data-key": `edit ${gas}`, "aria-label": `Edit ${gas}`, "aria-haspopup": "dialog" }, "Edit");
     return h("li.gas-row", {},
-      h("button.row", { onclick: pick, "data-key": `show ${gas}`, title: "Show it on the map", "--colour": index < 0 ? "var(--edge)" : `hsl(${hue(index)} var(--curve))` },
+      h("button.row", { onclick: pick, "data-key": `show ${gas}`, title: "Show it on the map", "--colour": index < 0 ? "var(--edge)" : seriesColour(index) },
         h("span.what", {}, h("strong", {}, h("bdi", {}, gas)), examples && h("span.muted", {}, count(examples, "example")))),
-      Object.assign(edit, { disabled: !fresh }));
+      Object.assign(edit, { disabled: !editable }));
   }
 
   #edit(gas, gases) {
     const [dialog, { device }] = [$("#edit-gas"), this.state];
     const error = h("p.error", { role: "alert" });
     const attempt = attempts(dialog, error);
-    const form = (act, ...controls) => h("form.entry", {
+    const form = (command, act, ...controls) => h("form", {
       onsubmit(event) {
         event.preventDefault();
         attempt(async () => {
@@ -73,25 +75,22 @@ export default class Gases {
           toast(done);
         });
       },
-    }, controls);
+    }, Object.assign(h("fieldset.entry", {}, controls), { disabled: !this.state.allows(command) }));
     const name = h("input", { "aria-label": "New name", placeholder: "New name", maxlength: 64, required: "", autocomplete: "off", autocapitalize: "none" });
     const into = h("select", { "aria-label": "Merge into", required: "" },
       h("option", { value: "" }, "Merge into…"),
       gases.filter((other) => other !== gas).map((other) => h("option", { value: other }, other)));
-    const rename = async () => await ask(device, "rename", { gas, to: name.value.trim() }) && `${gas} is now ${name.value.trim()}`;
+    const rename = async () => await sendCommand(device, "rename", { gas, to: name.value.trim() }) && `${gas} is now ${name.value.trim()}`;
     const merge = async () =>
       await confirm(`Merge ${gas} into ${into.value}?`, `Every example of ${gas} becomes one of ${into.value}. ${UNDO}`, "Merge") &&
-      await ask(device, "merge", { gas, into: into.value }) && `${gas} is merged into ${into.value}`;
+      await sendCommand(device, "merge", { gas, into: into.value }) && `${gas} is merged into ${into.value}`;
     const forget = async () =>
       await confirm(`Forget ${gas}?`, `${device} loses all its examples of ${gas}, and will no longer name it. ${UNDO}`, "Forget") &&
-      await ask(device, "forget", { gas }) && `${gas} is forgotten`;
-    fill(dialog, h("div.stack", {},
-      h("header", {},
-        h("h2", { id: "edit-gas-title" }, h("bdi", {}, gas)),
-        h("button.quiet", { onclick: () => dialog.close() }, "Close")),
-      form(rename, name, h("button", {}, "Rename")),
-      gases.length > 1 && form(merge, into, h("button", {}, "Merge")),
-      form(forget, h("button.forget", {}, "Forget this gas")),
-      error)).showModal();
+      await sendCommand(device, "forget", { gas }) && `${gas} is forgotten`;
+    openDialog(dialog, h("bdi", {}, gas), h("div.stack", {},
+      form("rename", rename, name, h("button", {}, "Rename")),
+      gases.length > 1 && form("merge", merge, into, h("button", {}, "Merge")),
+      form("forget", forget, h("button.forget", {}, "Forget this gas")),
+      error));
   }
 }

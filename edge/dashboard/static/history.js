@@ -1,15 +1,15 @@
 // A device's past results, any of which can be corrected. Pages come from the device, and newer
 // results from the server's updates, which are also all there is while the device is away.
 
-import { openCorrection } from "./correction.js";
-import { $, arrange, complain, h, redraw } from "./dom.js";
+import { $, arrange, h, redraw, setText } from "./dom.js";
 import { describe } from "./labels.js";
 import { estimatedPpm } from "./ppm.js";
-import { ask } from "./server.js";
-import { chance, duration, spaced, verdict, warnings, when } from "./words.js";
+import { sendQuery } from "./server.js";
+import { chance, duration, resultName, spaced, warnings, when } from "./words.js";
 
 const FIRST = 8;
 const MORE = 25;
+const LARGEST_PAGE = 100; // that a device sends
 const KEPT = 50; // however few are listed, for the timeline
 
 export class History {
@@ -17,23 +17,23 @@ export class History {
   #early = new Map(); // exposure id -> its label, given before its result, as for a running episode
   #shown = FIRST;
   #fetched = false;
-  #older = false;
-  #trouble = "";
+  #older = false; // the device has results before the oldest here
+  #error = "";
 
   constructor(state) {
     this.state = state;
     $("#history-more").onclick = () => {
       this.#shown += MORE;
       const before = this.newest().at(-1)?.result.exposure_id;
-      if (this.#entries.size < this.#shown && this.#older) this.#fetch(before, MORE).catch(complain);
+      if (this.#entries.size < this.#shown && this.#older) this.#fetch(before, MORE);
       else this.draw();
     };
   }
 
-  turn() {
+  reset() {
     this.#entries = new Map();
     this.#early.clear();
-    [this.#shown, this.#fetched, this.#older, this.#trouble] = [FIRST, false, false, ""];
+    [this.#shown, this.#fetched, this.#older, this.#error] = [FIRST, false, false, ""];
   }
 
   take({ classification = [], label = [], status }) {
@@ -47,13 +47,9 @@ export class History {
   }
 
   draw() {
-    const reachable = this.state.isFresh(this.state.devices.get(this.state.device));
+    const reachable = this.state.isLive(this.state.devices.get(this.state.device));
     const kept = Math.max(KEPT, this.#shown);
-    if (reachable && !this.#fetched) {
-      this.#fetch(undefined, Math.min(100, kept)).catch((error) => {
-        this.#trouble = error.message;
-      });
-    }
+    if (reachable && !this.#fetched) this.#fetch(undefined, Math.min(LARGEST_PAGE, kept));
     this.#fetched = reachable; // results may be missed while it is away
     const entries = this.newest();
     for (const { result } of entries.splice(kept)) {
@@ -61,14 +57,14 @@ export class History {
       this.#older = true;
     }
     arrange($("#results"), entries.slice(0, this.#shown).map((entry) => {
-      const onclick = () => openCorrection(this.state, this.state.device, entry.result, entry.label);
+      const onclick = () => this.state.correct(this.state.device, entry.result, entry.label);
       entry.row ??= h("li", {}, h("button.row", { onclick, "aria-haspopup": "dialog" }));
       redraw(entry.row.firstChild, [entry.result, entry.label], () => contents(entry));
       entry.row.firstChild.disabled = entry.result.outcome === "fault";
       return entry.row;
     }));
-    const note = this.#trouble || (entries.length ? "" : "No results yet.");
-    redraw($("#history-note"), note, () => note);
+    const note = this.#error || (entries.length ? "" : "No results yet.");
+    setText($("#history-note"), note);
     $("#history-more").hidden = !(entries.length > this.#shown || (reachable && this.#older));
   }
 
@@ -89,13 +85,14 @@ export class History {
 
   async #fetch(before, limit) {
     const entries = this.#entries;
-    const page = await ask(this.state.device, "history", { before, limit });
-    if (entries !== this.#entries) return; // the page has turned meanwhile
-    for (const { classification, label } of page.entries) {
+    const page = await sendQuery(this.state.device, "history", { before, limit }).catch((error) => ({ error: error.message }));
+    if (entries !== this.#entries) return; // another device is shown by now
+    for (const { classification, label } of page.entries ?? []) {
       const entry = this.#put(classification);
       if (!(entry.label?.model_revision > (label?.model_revision ?? -1))) entry.label = label;
     }
-    [this.#older, this.#trouble] = [page.next_before !== null, ""];
+    this.#error = page.error ?? "";
+    if (!page.error) this.#older = page.next_before !== null;
     this.state.draw();
   }
 }
@@ -107,7 +104,7 @@ function contents({ result, label }) {
   return [
     h("span.what", {},
       h("span", {},
-        h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, verdict(result))),
+        h(corrected ? "s" : result.gas ? "strong" : "em", {}, h("bdi", {}, resultName(result))),
         result.gas && h("span.muted", {}, ` ${chance(result.confidence)}`, result.ppm !== null && ` · ${estimatedPpm(result.ppm)}`),
         [...warnings(result), ...faults].map((flag) => h("span.flag", {}, spaced(flag)))),
       h("span.muted.line", {},

@@ -2,10 +2,10 @@
 // undone, and for a moment after somebody else has answered it.
 
 import { Card } from "./card.js";
-import { openCorrection } from "./correction.js";
-import { $, arrange, complain, h, redraw } from "./dom.js";
+import { $, arrange, fill, h, redraw, setText } from "./dom.js";
+import { showError } from "./feedback.js";
 import { describe } from "./labels.js";
-import { dismiss, turnTo } from "./server.js";
+import { dismiss, setFocus } from "./server.js";
 import { sentence } from "./words.js";
 
 const FIRST = matchMedia("(min-width: 52rem)").matches ? 2 : 1;
@@ -13,26 +13,28 @@ const SPARE = 2; // fetched beyond those shown, so that the next is there at onc
 const MORE = 10;
 const MOST = 90;
 const LINGER_MS = 6000;
+const PREPARE_MS = 400; // by when the card in view has faded in
 
 export class Inbox {
   #cards = new Map();
   #limit = FIRST;
-  #waiting = 0; // open requests with no pending answer
+  #waiting = null; // open requests with no pending answer, once the server has said
   #outstanding = [];
+  #next = undefined; // the first card that is not shown
 
   constructor(state) {
     this.state = state;
     $("#inbox-more").onclick = () => {
       this.#limit = Math.min(MOST, this.#limit + MORE);
-      turnTo(state.device, this.#limit + SPARE);
+      setFocus(state.device, this.#limit + SPARE);
     };
   }
 
   /** Start again, for another device or the fleet. */
-  turn() {
+  reset() {
     for (const [key, card] of this.#cards) if (!card.inUse) this.#cards.delete(key);
-    [this.#limit, this.#waiting] = [FIRST, 0];
-    turnTo(this.state.device, this.#limit + SPARE);
+    [this.#limit, this.#waiting] = [FIRST, null];
+    setFocus(this.state.device, this.#limit + SPARE);
   }
 
   take({ device: focus, inbox, waiting, labelled = [], outstanding }) {
@@ -46,7 +48,7 @@ export class Inbox {
   }
 
   #takeRequests(entries, waiting) {
-    const wasShown = [...this.#cards.values()].filter((card) => card.open && card.element.isConnected);
+    const wasShown = [...this.#cards.values()].filter((card) => card.open && card.element.parentNode === $("#requests"));
     for (const card of this.#cards.values()) card.open = false;
     for (const { device, id, request } of entries) {
       const key = `${device}/${id}`;
@@ -75,40 +77,53 @@ export class Inbox {
     const { open, listed } = this.#cards.get(key) ?? card;
     this.#cards.set(key, Object.assign(card, { open, listed }));
     this.draw();
-    if (card.undone && card.element.isConnected && !$("input:focus")?.value) card.element.focus();
+    if (card.undone && card.element.parentNode === $("#requests") && !$("input:focus")?.value) card.element.focus();
     else if (hadFocus) ($("#requests article") ?? $("#inbox-title")).focus({ preventScroll: true });
   }
 
   draw() {
-    const { devices, device, usable } = this.state;
+    const { devices, device, connected } = this.state;
     const here = (each) => (device ?? each.device) === each.device;
     const lingers = (card) => !card.open && !card.done && card.shownUntil > Date.now();
     for (const [key, card] of this.#cards) {
       if (!(card.listed || card.inUse || lingers(card))) this.#cards.delete(key);
     }
     let places = this.#limit;
-    const cards = [...this.#cards.values()]
+    const candidates = [...this.#cards.values()]
       .filter((card) => !card.done && here(card) && devices.has(card.device))
-      .sort((a, b) => this.#order(a, b))
-      .filter((card) => (card.open && places-- > 0) || card.inUse || lingers(card));
-    for (const card of cards) card.draw(devices.get(card.device), usable);
+      .sort((a, b) => this.#order(a, b));
+    const cards = candidates.filter((card) => (card.open && places-- > 0) || card.inUse || lingers(card));
+    for (const card of cards) card.draw(this.state);
     arrange($("#requests"), cards.map((card) => card.element));
+    this.#prepare(candidates.find((card) => card.open && !cards.includes(card)));
 
     const outstanding = this.#outstanding.filter(here);
     redraw($("#outstanding"), [outstanding, device], () => outstanding.map((answer) => this.#row(answer)));
-    const open = this.#waiting;
+    const open = this.#waiting ?? 0;
     const dealt = (card) => card.open && here(card) && (card.done || cards.includes(card));
     const beyond = open - [...this.#cards.values()].filter(dealt).length;
-    redraw($("#inbox-count"), open, () => open > 0 && String(open));
-    redraw($("#inbox-more"), beyond, () => `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
-    $("#inbox-empty").hidden = cards.length > 0 || beyond > 0 || outstanding.length > 0 || !usable;
+    setText($("#inbox-count"), open > 0 && String(open));
+    setText($("#inbox-more"), `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
+    $("#inbox-empty").hidden = cards.length > 0 || beyond > 0 || outstanding.length > 0 || !connected || this.#waiting === null;
     document.title = `${open ? `(${open}) ` : ""}${device ? `${device} · ` : ""}enose`;
+  }
+
+  /** Lay out the next card unseen, with its charts, so that it is ready when this one is answered. */
+  #prepare(card) {
+    if (card === this.#next) return;
+    this.#next = card;
+    fill($("#next-request"));
+    setTimeout(() => {
+      if (!card || card !== this.#next || !this.state.devices.has(card.device)) return;
+      card.draw(this.state);
+      fill($("#next-request"), card.element);
+    }, PREPARE_MS);
   }
 
   /** An answer that is pending, or that the device refused when it came back. */
   #row(answer) {
     const { device, exposure_id: id, refusal } = answer;
-    const change = () => openCorrection(this.state, device, { exposure_id: id }, answer);
+    const change = () => this.state.correct(device, { exposure_id: id }, answer);
     return h("li.row", {},
       h("span.what", {},
         h("span", {}, `#${id} `, h("strong", {}, h("bdi", {}, describe(answer))), ", by ", h("bdi", {}, answer.by)),
@@ -116,7 +131,7 @@ export class Inbox {
           ? h("span.error", {}, `Not learned by ${device}. ${sentence(refusal)}.`)
           : h("span.concern", {}, `Pending until ${device} has learned it`)),
       refusal
-        ? h("button", { onclick: () => dismiss(device, id).catch(complain) }, "Dismiss")
+        ? h("button", { onclick: () => dismiss(device, id).catch(showError) }, "Dismiss")
         : h("button", { onclick: change, "aria-haspopup": "dialog" }, "Change"));
   }
 }

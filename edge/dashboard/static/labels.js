@@ -1,9 +1,9 @@
 // Giving, changing and withdrawing labels, with undo. Nobody's label is overruled without asking.
 
-import { confirm } from "./dialogs.js";
-import { toast } from "./dom.js";
+import { confirm } from "./dialog.js";
+import { toast } from "./feedback.js";
 import { ppm } from "./ppm.js";
-import { ask, author } from "./server.js";
+import { author, sendCommand } from "./server.js";
 
 const REMEMBERED = 500;
 const newest = new Map(); // "device/id" -> its newest label event
@@ -33,7 +33,7 @@ export async function teach(device, id, label, { previous, undone } = {}) {
   }
   if (!(await mayOverrule(id, previous, `You would change it to ${describe(label)}.`))) return false;
   try {
-    const { status } = await ask(device, "label", { exposure_id: id, ...label, expect: previous?.gas ?? null });
+    const { status } = await sendCommand(device, "label", { exposure_id: id, ...label, expect: previous?.gas ?? null });
     const undo = () => restore(device, id, previous, label.gas).then(previous?.gas ? null : undone);
     if (status === "pending") toast(`#${id} is pending until ${device} has learned it`);
     else toast(`#${id} learned as ${describe(label)}`, { undo });
@@ -47,7 +47,7 @@ export async function teach(device, id, label, { previous, undone } = {}) {
 /** Resolves to whether the label was withdrawn. */
 export async function withdraw(device, id, label) {
   if (!(await mayOverrule(id, label, "You would withdraw that label."))) return false;
-  await ask(device, "withdraw", { exposure_id: id, expect: label.gas });
+  await sendCommand(device, "withdraw", { exposure_id: id, expect: label.gas });
   toast(`The label of #${id} is withdrawn`, { undo: () => restore(device, id, label, null) });
   return true;
 }
@@ -58,8 +58,8 @@ async function restore(device, id, label, expect) {
   const refuse = ({ by }) => Promise.reject(new Error(`Not undone, since ${by} has changed the label of #${id}.`));
   if (last && last.by !== author() && last.gas === expect) await refuse(last); // its ppm, which `expect` misses
   const { status } = await (label?.gas
-    ? ask(device, "label", { exposure_id: id, gas: label.gas, ppm: label.ppm ?? null, expect })
-    : ask(device, "withdraw", { exposure_id: id, expect })
+    ? sendCommand(device, "label", { exposure_id: id, gas: label.gas, ppm: label.ppm ?? null, expect })
+    : sendCommand(device, "withdraw", { exposure_id: id, expect })
   ).catch((error) => (error.conflict ? refuse(error.conflict) : Promise.reject(error)));
   if (status === "pending") toast(`The undo is pending until ${device} has learned it`);
   else toast(label?.gas ? `#${id} is ${describe(label)} again` : `The label of #${id} is withdrawn`);

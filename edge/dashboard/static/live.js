@@ -1,15 +1,15 @@
 // A device's live readings, and its sensors' health. Readings that have stopped say how long ago.
 
 import { Curves } from "./curves.js";
-import { $, fill, h, redraw } from "./dom.js";
-import { ago, amount, when } from "./words.js";
+import { $, fill, h, redraw, setText } from "./dom.js";
+import { ago, amount, formatter, sensorFault, when } from "./words.js";
 
 const LIVE_SECONDS = 600;
 const LEAST_SECONDS = 30;
 const GAP_SECONDS = 10;
 const GAP_READINGS = 3; // for a board that is slower than that
 
-const clock = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const clock = formatter(Intl.DateTimeFormat, { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 
 export class Live {
   #points = [];
@@ -20,7 +20,7 @@ export class Live {
     legend: "open",
     x: {
       time: true,
-      format: (seconds) => clock.format(1000 * seconds),
+      format: (seconds) => clock(1000 * seconds),
       range: (_, first, last) => [Math.min(first, last - LEAST_SECONDS), last],
     },
   });
@@ -29,7 +29,7 @@ export class Live {
     fill($("#live-chart"), this.#curves.element);
   }
 
-  turn() {
+  reset() {
     [this.#points, this.#drawn] = [[], ""];
   }
 
@@ -47,10 +47,11 @@ export class Live {
       (point) => point.seconds > seconds - LIVE_SECONDS && point.values.length === values.length);
   }
 
-  draw({ channels, sensor_health: health, recent, link, rate_hz: rate, units }, fresh) {
+  draw(status, live) {
+    const { channels, link, rate_hz: rate, units } = status;
     const last = this.#points.at(-1);
     const gap = Math.max(GAP_SECONDS, GAP_READINGS / (rate || 1));
-    const reading = fresh && link === "connected";
+    const reading = live && link === "connected";
     const current = Boolean(reading && last && Date.now() - this.#arrived < 1000 * gap);
     $("#live").classList.toggle("stale", !current);
     $("#live").classList.toggle("blank", !last);
@@ -59,14 +60,13 @@ export class Live {
       last.humidity != null && `${last.humidity.toFixed(0)}% RH`,
       units && `readings in ${units}`,
     ].filter(Boolean).join(" · ");
-    redraw($("#live-name"), current, () => (current ? "Live sensors" : "Sensors"));
+    setText($("#live-name"), current ? "Live sensors" : "Sensors");
     redraw($("#live-note"), [note, current || (last ? this.#arrived : reading)], () => {
       if (current) return note;
       return last ? h("span.age", {}, "last reading ", ago(this.#arrived)) : reading ? "waiting for readings" : "no readings";
     });
     const series = channels.map((label, c) => {
-      const weak = Object.hasOwn(recent?.weak_sensors ?? {}, label) && "weak";
-      const fault = Object.hasOwn(health, label) && health[label] !== "ok" ? health[label] : weak;
+      const fault = sensorFault(status, label);
       return { label, faulty: Boolean(fault), note: fault || (current && c in last.values ? amount(last.values[c]) : "–") };
     });
     const signature = JSON.stringify([last?.seconds, series]);

@@ -1,31 +1,44 @@
 // A line chart, drawn by uPlot, with a legend and a line that gives the values under the cursor.
-// The cursor follows a finger, the mouse or the arrow keys. A chart exists only while it is shown.
+// The cursor follows a finger, the mouse or the arrow keys. A chart is drawn once it comes into
+// view, and freed when it is hidden or removed.
 
 import { fill, h, redraw } from "./dom.js";
 
 const FEW = 3; // series, whose values are all given at once
 const LONGEST_LABEL = 34;
+const NEAR_PX = 100; // to the viewport, to count as in view
 const dark = matchMedia("(prefers-color-scheme: dark)");
-const shown = new Set();
+const built = new Set();
 const plots = new WeakMap();
 const sizes = new ResizeObserver((entries) => {
   for (const { target, contentRect } of entries) plots.get(target).resize(Math.floor(contentRect.width));
 });
+const arrivals = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting) plots.get(target).rebuild(true);
+}, { rootMargin: `${NEAR_PX}px` });
 let palette = new Map();
 
 dark.addEventListener("change", () => {
   palette = new Map();
-  for (const plot of [...shown]) plot.rebuild();
+  for (const plot of [...built]) plot.rebuild();
 });
 
 /** A colour of the style sheet, by its variable's name. */
-export function colour(name) {
+function colour(name) {
   if (!palette.has(name)) palette.set(name, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`));
   return palette.get(name);
 }
 
 /** Steps of the golden angle keep neighbours apart, for any number of series. */
-export const hue = (index) => Math.round(175 + 137.5 * index) % 360;
+const hue = (index) => Math.round(175 + 137.5 * index) % 360;
+
+/** The CSS colour of a sensor or a gas, by its place in their list. */
+export const seriesColour = (index) => `hsl(${hue(index)} var(--curve))`;
+
+function nearViewport(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > -NEAR_PX && top < innerHeight + NEAR_PX;
+}
 
 export class Plot {
   #chart = null;
@@ -45,7 +58,7 @@ export class Plot {
     this.area = h("div.plot", { role: "img", "--height": `${height}px` });
     this.readout = h("p.readout");
     this.legend = h("ul.legend", { "aria-label": "Legend" });
-    const folded = legend === "folded" && h("details", { ontoggle: () => this.#drawKey() }, h("summary", {}, "Legend"), this.legend);
+    const folded = legend === "folded" && h("details", { ontoggle: () => this.#drawLegend() }, h("summary", {}, "Legend"), this.legend);
     this.element = h("figure.chart", {}, this.area, !bare && [this.readout, folded || this.legend]);
     if (!bare) this.#listen();
     plots.set(this.area, this);
@@ -54,7 +67,8 @@ export class Plot {
 
   /**
    * Each series has `label` and `values`, and may have `colour`, `dash`, `dots`, `faulty`, and
-   * `note`, which its legend entry shows. `under` draws beneath the lines. `at` words a place.
+   * `note`, which its legend entry shows. `under` draws beneath the lines. `at` gives the text for an index of `xs`,
+   * and `caption()` what is shown while there is no cursor. `captionKey` changes when that does.
    */
   show(data) {
     const shape = ({ series }) => JSON.stringify(series.map(({ label, faulty }) => [label, faulty]));
@@ -62,9 +76,9 @@ export class Plot {
     this.#data = data;
     this.area.ariaLabel = data.name;
     if (!same) this.#picked = this.#nearest = null;
-    if (same) this.#chart?.setData(this.#columns());
+    if (same && this.#chart) this.#chart.setData(this.#columns());
     else this.rebuild();
-    if (!this.options.bare) this.#drawKey();
+    this.#drawLegend();
     return this;
   }
 
@@ -74,12 +88,14 @@ export class Plot {
     else this.rebuild();
   }
 
-  rebuild() {
+  rebuild(inView = false) {
     this.#chart?.destroy();
     this.#chart = null;
-    shown.delete(this);
+    built.delete(this);
+    arrivals.unobserve(this.area);
     if (!this.#width || !this.#data.xs.length) return;
-    shown.add(this);
+    if (!inView && !nearViewport(this.area)) return arrivals.observe(this.area);
+    built.add(this);
     const { height, x, y, bare } = this.options;
     const axis = {
       show: !bare, stroke: colour("muted"), font: "12px system-ui, sans-serif", gap: 4,
@@ -112,9 +128,9 @@ export class Plot {
   }
 
   #stroke(index) {
-    const [own, standing] = [this.#data.series[index].colour, this.#picked ?? this.#nearest];
+    const [own, highlighted] = [this.#data.series[index].colour, this.#picked ?? this.#nearest];
     if (own) return colour(own);
-    return `hsl(${hue(index)} ${colour("curve")} / ${standing === null || standing === index ? 1 : 0.18})`;
+    return `hsl(${hue(index)} ${colour("curve")} / ${highlighted === null || highlighted === index ? 1 : 0.18})`;
   }
 
   #listen() {
@@ -123,6 +139,7 @@ export class Plot {
       if (box) this.#chart.setCursor({ left: Math.min(Math.max(clientX - box.x, 0), box.width), top: Math.max(clientY - box.y, 0) });
     };
     this.area.tabIndex = 0;
+    this.area.onfocus = () => this.#chart ?? this.rebuild(true);
     this.area.onpointerdown = this.area.onpointermove = (event) => event.pointerType !== "mouse" && point(event);
     this.area.onblur = () => this.#chart?.setCursor({ left: -10, top: -10 });
     this.area.onkeydown = (event) => {
@@ -139,7 +156,7 @@ export class Plot {
   #pick(index) {
     this.#picked = index;
     this.#chart?.redraw(false);
-    this.#drawKey();
+    this.#drawLegend();
   }
 
   #follow() {
@@ -153,20 +170,21 @@ export class Plot {
       this.#nearest = nearest;
       this.#chart.redraw(false);
     }
-    if (!this.options.bare) this.#drawKey();
+    this.#drawLegend();
   }
 
-  #drawKey() {
-    const { xs, series, at, hint } = this.#data;
+  #drawLegend() {
+    if (this.options.bare) return;
+    const { xs, series, at, caption, captionKey } = this.#data;
     const place = this.#chart?.cursor.idx ?? null;
-    const value = ({ values }) => (values[place] == null ? "–" : (this.options.y.exact ?? this.options.y.format)(values[place]));
+    const value = ({ values }) => (values[place] == null ? "–" : this.options.y.format(values[place]));
     const named = series.length > FEW ? [series[this.#picked ?? this.#nearest]].filter(Boolean) : series;
     const reading = place in xs && [at(place), ...named.map((each) => `${each.label} ${value(each)}`)].join(" · ");
-    redraw(this.readout, [reading, hint?.key], () => reading || hint?.make());
+    redraw(this.readout, [reading, captionKey], () => reading || caption());
     if (this.legend.parentNode.open === false) return;
     redraw(this.legend, series.map(({ label, faulty }) => [label, faulty]), () => series.map((each, index) =>
       h(each.faulty ? "li.faulty" : "li", {
-        "--colour": each.colour ? `var(--${each.colour})` : `hsl(${hue(index)} var(--curve))`,
+        "--colour": each.colour ? `var(--${each.colour})` : seriesColour(index),
         title: each.label,
         onclick: () => this.#pick(this.#picked === index ? null : index),
       }, h("bdi", {}, each.label), h("span"))));

@@ -1,7 +1,7 @@
 // Concentrations, as people type and read them in any country.
 
-const GROUPED = (mark) => new RegExp(`^[1-9]\\d{0,2}(?:[${mark}]\\d{3})+$`);
-const shown = new Intl.NumberFormat([], { maximumSignificantDigits: 6 });
+const grouped = (mark) => new RegExp(`^[1-9]\\d{0,2}(?:[${mark}]\\d{3})+$`);
+let shown; // the number format, built when it is first used
 
 /** The number in `text`, or undefined if it is empty. Throws if it is unclear. */
 export function readPpm(text) {
@@ -12,7 +12,7 @@ export function readPpm(text) {
     throw new Error(`${typed} can be read in two ways. Write ${typed.replace(/[.,]/, "")} or ${decimal}.`);
   }
   const plain = (whole, marks) =>
-    /^\d*$/.test(whole) || [...marks].some((mark) => GROUPED(mark).test(whole)) ? whole.replace(/\D/g, "") : null;
+    /^\d*$/.test(whole) || [...marks].some((mark) => grouped(mark).test(whole)) ? whole.replace(/\D/g, "") : null;
   const [, whole, point, fraction] = typed.match(/^(.*)([.,])(\d*)$/) ?? [];
   const integer = plain(typed, ",. '’");
   const before = point && plain(whole, ",. '’".replace(point, ""));
@@ -22,8 +22,10 @@ export function readPpm(text) {
 }
 
 /** Thousands are set apart by a space, so that a point or a comma is always the decimal one. */
-export const ppm = (value) =>
-  `${shown.formatToParts(value).map((part) => (part.type === "group" ? "\u202f" : part.value)).join("")}\u00a0ppm`;
+export function ppm(value) {
+  const parts = (shown ??= new Intl.NumberFormat([], { maximumSignificantDigits: 6 })).formatToParts(value);
+  return `${parts.map((part) => (part.type === "group" ? "\u202f" : part.value)).join("")}\u00a0ppm`;
+}
 
-/** The device's own estimate, with no more digits than it can stand for. */
+/** The device's own estimate, with no more digits than it can stand for. As in edge/terminal.py. */
 export const estimatedPpm = (value) => `≈${ppm(Number(value.toPrecision(2)))}`;

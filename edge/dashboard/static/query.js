@@ -1,7 +1,7 @@
-// An answer from a device that a tab shows, fetched again when it may have changed.
+// A device's response that a tab shows, fetched again when it may have changed.
 
-import { h } from "./dom.js";
-import { ask } from "./server.js";
+import { h, redraw } from "./dom.js";
+import { sendQuery } from "./server.js";
 import { ago } from "./words.js";
 
 const REFRESH_MS = 60000;
@@ -31,15 +31,14 @@ export class Query {
       [this.response, this.#error, this.#answeredAt] = [response, error, Date.now()];
       this.state.draw();
     };
-    ask(this.state.device, this.name, fields).then((response) => settle(response, ""), (error) => settle(null, error.message));
+    sendQuery(this.state.device, this.name, fields).then((response) => settle(response, ""), (error) => settle(null, error.message));
   }
 
-  /** The arguments of `redraw`, for a note on why there is no answer or how old it is. */
-  note(fresh) {
-    const make = () => {
-      if (this.response) return !fresh && h("span.age", {}, "Fetched ", ago(this.#answeredAt), ".");
-      return this.#error || (fresh ? "Loading…" : "The device keeps this, so it must be online.");
-    };
-    return [[fresh, this.#error, this.response && this.#answeredAt], make];
+  /** Say why there is no response, or how old it is. */
+  drawNote(element, live) {
+    redraw(element, [live, this.#error, this.response && this.#answeredAt], () => {
+      if (this.response) return !live && h("span.age", {}, "Fetched ", ago(this.#answeredAt), ".");
+      return this.#error || (live ? "Loading…" : "This is stored on the device, which cannot be reached now.");
+    });
   }
 }

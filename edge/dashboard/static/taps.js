@@ -1,6 +1,8 @@
 // No tap acts on a control that has just appeared or moved, or that a double tap has uncovered.
 // The finger was aimed at what was there before. The keyboard is not affected.
 
+import { afterPaint } from "./dom.js";
+
 const SETTLE_MS = 500;
 const SLACK_PX = 4;
 const DOUBLE_TAP_PX = 40;
@@ -25,19 +27,18 @@ function steadySince(control, scrolled = false) {
 }
 
 function measure(root, scrolled) {
-  for (const control of root.querySelectorAll(`${ROWS}, :is(${CONTROLS}):not(${ROWS} *)`)) {
+  for (const control of root.querySelectorAll(`${ROWS}, :is(${CONTROLS}):not(${ROWS} *, [inert] *)`)) {
     steadySince(control, scrolled);
   }
 }
 
-/** Call after a change of layout that is no change of the document. */
-export function remeasure() {
+function remeasure() {
   if (scheduled) return;
   scheduled = true;
-  requestAnimationFrame(() => setTimeout(() => {
+  afterPaint(() => {
     scheduled = false;
     measure(document);
-  }));
+  });
 }
 
 /** Whether a tap that began at this time could have been meant for the control. */

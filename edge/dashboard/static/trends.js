@@ -1,10 +1,9 @@
 // The Trends tab: the device's daily summaries, over a week to five years.
 
-import { term } from "./dialogs.js";
 import { $, fill, h, redraw } from "./dom.js";
 import { Plot, shade } from "./plot.js";
 import { Query } from "./query.js";
-import { amount, percent, signed } from "./words.js";
+import { amount, percent, sensorFault, signed, term } from "./words.js";
 
 const DAY = 86400;
 const SPANS = [["Week", 7], ["Month", 30], ["Quarter", 90], ["Year", 365], ["5 years", 1830]];
@@ -16,6 +15,7 @@ const [dayAndMonth, monthAndYear, fullDate] = [{ day: "numeric", month: "short" 
 
 export default class Trends {
   #days = 365;
+  #drawn = null; // the response that the charts show
 
   constructor(state) {
     this.query = new Query(state, "trends");
@@ -28,21 +28,22 @@ export default class Trends {
     }, text)));
   }
 
-  turn() {
+  reset() {
     this.query.clear();
   }
 
-  draw(status, fresh) {
-    if (fresh) this.query.refresh({ days: this.#days }, status.verified);
+  draw(status, live) {
+    if (live) this.query.refresh({ days: this.#days }, status.verified);
     for (const button of $("#spans").children) {
-      Object.assign(button, { ariaPressed: +button.dataset.days === this.#days, disabled: !fresh });
+      Object.assign(button, { ariaPressed: +button.dataset.days === this.#days, disabled: !live });
     }
     const { response } = this.query;
-    redraw($("#trends-note"), ...this.query.note(fresh));
-    const faulty = (name) => Object.hasOwn(status.recent?.weak_sensors ?? {}, name) || (status.sensor_health[name] ?? "ok") !== "ok";
-    if (response === this.drawn) return;
-    this.drawn = response;
-    fill($("#trend-charts"), response && (response.periods.length ? charts(response, faulty) : h("p.card.empty", {}, "No days in this span.")));
+    this.query.drawNote($("#trends-note"), live);
+    if (response === this.#drawn) return;
+    this.#drawn = response;
+    const faulty = (name) => Boolean(sensorFault(status, name));
+    redraw($("#trend-charts"), [response?.periods, response?.channels], () =>
+      response && (response.periods.length ? charts(response, faulty) : h("p.card.empty", {}, "No days in this span.")));
   }
 }
 
@@ -68,7 +69,7 @@ function charts({ periods, period_days: size, channels }, faulty) {
       ? new Plot({ height: 160, x, y, legend: "open" }).show({
         name: caption, xs, series,
         at: (place) => fullDate.formatRange(1000 * xs[place], 1000 * (xs[place] + (size - 1) * DAY)),
-        hint: { make: () => [caption, services.length > 0 && h("span.key.service", {}, "service")] },
+        caption: () => [caption, services.length > 0 && h("span.key.service", {}, "service")],
         under: (plot) => services.forEach((day) => shade(plot, day, day, "service")),
       }).element
       : h("p.empty", {}, "Nothing recorded in this span.")));

@@ -1,6 +1,6 @@
 // Numbers, times and results as a person would say them.
 
-import { h, redraw } from "./dom.js";
+import { h, setText } from "./dom.js";
 
 const OUTCOMES = {
   unknown: "Unknown gas",
@@ -8,34 +8,50 @@ const OUTCOMES = {
   fault: "Fault",
   untrained: "Not trained yet",
 };
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
-const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
-const clock = new Intl.DateTimeFormat([], { timeStyle: "medium" });
-const calendar = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
-const short = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact" });
-export const whole = new Intl.NumberFormat();
-const withSign = new Intl.NumberFormat([], { maximumSignificantDigits: 3, notation: "compact", signDisplay: "exceptZero" });
+const UNITS = [["day", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
+/** A formatter that is built when it is first used, since each costs about a millisecond. */
+export function formatter(Format, options) {
+  let built;
+  return (value) => (built ??= new Format([], options)).format(value);
+}
+
+const timeOfDay = formatter(Intl.DateTimeFormat, { timeStyle: "medium" });
+const dateAndTime = formatter(Intl.DateTimeFormat, { dateStyle: "medium", timeStyle: "short" });
+const COMPACT = { maximumSignificantDigits: 3, notation: "compact" };
+const withSign = formatter(Intl.NumberFormat, { ...COMPACT, signDisplay: "exceptZero" });
+export const amount = formatter(Intl.NumberFormat, COMPACT);
+export const whole = formatter(Intl.NumberFormat);
+
+export const MEASURING = ["baseline", "sample", "purge"]; // conditions of a device
 export const TRUST_TONES = { "needs service": "bad", "needs answers": "warn", "needs standards": "warn", good: "good" };
 
-export const signed = (value) => withSign.format(Math.abs(value) < 1e-9 ? 0 : value);
+export const signed = (value) => withSign(Math.abs(value) < 1e-9 ? 0 : value);
 export const percent = (share) => `${Math.round(100 * share)}%`;
-/** A model's confidence or estimate, which rounding must not turn into certainty. */
+/** A model's confidence or estimate, which rounding must not turn into certainty. As in edge/terminal.py. */
 export const chance = (share) => (share > 0.99 ? ">99%" : percent(share));
-export const amount = (value) => short.format(value);
-/** The flags that `verdict` and `duration` do not already say. */
+/** The flags that `resultName` and `duration` do not already say. */
 export const warnings = (result) => result.flags.filter((flag) => !["unsure", "episode"].includes(flag));
-export const count = (n, noun) => `${whole.format(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const verdict = (result) => result.gas ?? (result.flags.includes("unsure") ? "Not sure" : OUTCOMES[result.outcome]);
+export const resultName = (result) => result.gas ?? (result.flags.includes("unsure") ? "Not sure" : OUTCOMES[result.outcome]);
+
+/** What is wrong with a sensor, if anything. */
+export function sensorFault({ sensor_health: health, recent }, name) {
+  if (Object.hasOwn(health, name) && health[name] !== "ok") return health[name];
+  return Object.hasOwn(recent?.weak_sensors ?? {}, name) ? "weak" : null;
+}
+
+/** A word that explains itself when it is tapped. */
+export const term = (text, name = text.toLowerCase()) => h("button.term", { type: "button", "data-term": name }, text);
 
 /** A device's message, with what it has in backticks set as a command. */
 export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? h("kbd", {}, part) : part));
 
 /** Put a gas, or what stands for one, in a large heading. One that is not `named` is greyed. */
 export function headline(element, text, named) {
-  redraw(element, text, () => text);
+  setText(element, text);
   element.classList.toggle("none", !named);
   element.classList.toggle("long", text.length > 20);
 }
@@ -43,13 +59,14 @@ export function headline(element, text, named) {
 /** The time of day, with the date unless it is today. */
 export function when(time) {
   const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? clock : calendar).format(date);
+  return (date.toDateString() === new Date().toDateString() ? timeOfDay : dateAndTime)(date);
 }
 
 function since(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
-  return relative.format(-Math.max(0, Math.floor(seconds / size)), unit);
+  const passed = Math.max(0, Math.floor(seconds / size));
+  return `${unit === "day" ? count(passed, unit) : `${passed} ${unit}`} ago`;
 }
 
 export function duration(seconds) {
@@ -70,10 +87,3 @@ setInterval(() => {
     if (time.firstChild.data !== text) time.firstChild.data = text;
   }
 }, 2000);
-
-/** How a device's condition is coloured. */
-export function tone(device) {
-  if (!device.online) return "off";
-  if (["sample", "purge", "baseline"].includes(device.condition)) return "good";
-  return ["idle", "paused", "warming up"].includes(device.condition) ? "warn" : "bad";
-}

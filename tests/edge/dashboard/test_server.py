@@ -1,6 +1,7 @@
 """The dashboard server's access control, error responses and message buffer."""
 
 import http.client
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 from edge.cli import main
 from edge.dashboard import feed, guard
+from edge.dashboard.assets import STATIC
 from edge.dashboard.server import dashboard
 from edge.mqtt.fleet import Update
 from edge.mqtt.settings import MqttSettings
@@ -44,12 +46,14 @@ def url(broker):
 
 def test_other_sites_are_refused(url):
     assert url.startswith("http://127.0.0.1:")
-    assert fetch(url, "/api/news", **UPGRADE).status == 101
+    assert fetch(url, "/api/updates", **UPGRADE).status == 101
     for origin in ("http://other.example", "http://127.0.0.1:1", "null", None):
         assert fetch(url, LABEL, "{}", Origin=origin).status == 403
-        assert fetch(url, "/api/news", Origin=origin, **UPGRADE).status == 403
+        assert fetch(url, "/api/updates", Origin=origin, **UPGRADE).status == 403
     for host in ("rebound.example", "localhost.example", "127.0.0.1.example", "[", "a:b"):
-        assert fetch(url, "/api/news", Host=host, Origin=f"http://{host}", **UPGRADE).status == 403
+        assert (
+            fetch(url, "/api/updates", Host=host, Origin=f"http://{host}", **UPGRADE).status == 403
+        )
     page = fetch(url, "/", Host="localhost:9000", Origin=None)  # as through an SSH tunnel
     assert page.status == 200
     assert "default-src 'none'" in page.getheader("Content-Security-Policy")
@@ -69,25 +73,37 @@ def test_bad_requests_are_refused_with_a_reason(url):
     assert fetch(url, "/static/../server.py").status in (403, 404)
 
 
+def test_the_page_preloads_its_modules_and_a_cached_one_is_not_sent_again(url):
+    needed = ["app.js"]
+    for name in needed:
+        imports = re.findall(r'^import .*"\./(.+)";', (STATIC / name).read_text(), re.MULTILINE)
+        needed += set(imports) - set(needed)
+    preloaded = re.findall(r'modulepreload" href="static/(.+)"', fetch(url, "/").text)
+    assert set(preloaded) == set(needed[1:])
+    cached = {"If-None-Match": fetch(url, "/static/app.js").getheader("ETag")}
+    assert fetch(url, "/static/app.js", **cached).status == 304
+    assert fetch(url, "/static/dom.js", **cached).status == 200
+
+
 def test_a_bug_is_not_reported_as_a_bad_request(url, monkeypatch):
-    monkeypatch.setattr("edge.dashboard.server.make_command", lambda *_: int("bug"))
+    monkeypatch.setattr("edge.dashboard.api.make_command", lambda *_: int("bug"))
     assert fetch(url, LABEL, "{}").status == 500
 
 
 def test_the_password_guards_all_data(broker, monkeypatch):
     with dashboard(MqttSettings(url=broker), port=0, password=PASSWORD) as url:
-        assert fetch(url, "/api/news", **UPGRADE).status == 401
+        assert fetch(url, "/api/updates", **UPGRADE).status == 401
         assert fetch(url, LABEL, "{}").status == 401
         accepted = fetch(url, "/sign-in", PASSWORD).getheader("Set-Cookie")
         assert "HttpOnly" in accepted
         assert "SameSite=Strict" in accepted
         cookie = accepted.partition(";")[0]
-        assert fetch(url, "/api/news", Cookie=cookie, **UPGRADE).status == 101
+        assert fetch(url, "/api/updates", Cookie=cookie, **UPGRADE).status == 101
         assert fetch(url, "/api/session", Cookie=cookie + "é").status == 401
         assert fetch(url, LABEL, "{}", Cookie=cookie, Origin="http://other.example").status == 403
         other = fetch(url, "/sign-in", PASSWORD).getheader("Set-Cookie").partition(";")[0]
         assert fetch(url, "/sign-out", "", Cookie=cookie).status == 204
-        assert [fetch(url, "/api/session", Cookie=c).status for c in (cookie, other)] == [401, 200]
+        assert [fetch(url, "/api/session", Cookie=c).status for c in (cookie, other)] == [401, 204]
         monkeypatch.setattr(guard, "RETRY_SECONDS", 1000)
         assert fetch(url, "/sign-in", "a guess").status == 401
         assert fetch(url, "/sign-in", PASSWORD).status == 429

@@ -1,6 +1,7 @@
-// Asking before something is changed for good, and explaining the page's terms.
+// What the page's terms mean.
 
-import { $, fill, h } from "./dom.js";
+import { openDialog } from "./dialog.js";
+import { $, h } from "./dom.js";
 
 const TERMS = {
   exposure: "One encounter with a gas, whether a sniff or an episode of hours. Each has a number.",
@@ -20,38 +21,8 @@ const TERMS = {
   checkpoint: "A saved copy of all that the nose has learned, which it can roll back to.",
 };
 
-for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.addEventListener("click", ({ target }) => {
-    const typedIn = [...dialog.querySelectorAll("input")].some((input) => input.value);
-    if (target === dialog && !typedIn) dialog.close(); // its backdrop
-  });
+/** Explain one term, or all of them if `name` is empty. */
+export function explain(name) {
+  const entries = (name ? [name] : Object.keys(TERMS)).flatMap((each) => [h("dt", {}, each), h("dd", {}, TERMS[each])]);
+  openDialog($("#glossary"), name ? "What it means" : "Glossary", h("dl", {}, entries));
 }
-
-/** Resolves to whether the user agreed. `action` names the button that does. */
-export function confirm(question, consequence, action) {
-  const dialog = $("#confirm");
-  dialog.returnValue = "";
-  fill(dialog, h("div", {},
-    h("h2", { id: "confirm-title" }, question),
-    h("p.reason", {}, consequence),
-    h("div.buttons", {},
-      h("button", { onclick: () => dialog.close() }, "Cancel"),
-      h("button.danger", { onclick: () => dialog.close("yes") }, action)))).showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
-}
-
-/** A word that explains itself when it is tapped. */
-export const term = (text, name = text.toLowerCase()) =>
-  h("button.term", { type: "button", "data-term": name }, text);
-
-addEventListener("click", ({ target }) => {
-  const name = target.closest("[data-term]")?.dataset.term;
-  if (name === undefined) return;
-  const dialog = $("#glossary");
-  fill(dialog, h("div", {},
-    h("header", {},
-      h("h2", {}, name ? "What it means" : "Glossary"),
-      h("button.quiet", { onclick: () => dialog.close() }, "Close")),
-    h("dl", {}, (name ? [name] : Object.keys(TERMS)).flatMap((each) => [h("dt", {}, each), h("dd", {}, TERMS[each])])),
-  )).showModal();
-});

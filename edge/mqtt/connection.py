@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from paho.mqtt import client as paho
+from paho.mqtt.matcher import MQTTMatcher
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
@@ -67,6 +68,9 @@ class Connection:
     ) -> None:
         self.limits, self.mqtt5 = Limits(), True  # of the latest connection
         self._url, self._listener, self._topics = settings.url, listener, list(topics)
+        self._wanted: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
+        for wanted in topics:
+            self._wanted[wanted] = True
         self._session = session
         self._dialer = Dialer(settings, session.client_id if session else "")
         self._retain_check = RetainCheck(self._dialer)
@@ -206,7 +210,7 @@ class Connection:
 
         topic, payload, retained = message.topic, bytes(message.payload), message.retain
         # amqtt can send a retained message to a client that has not subscribed to it.
-        if not any(paho.topic_matches_sub(wanted, topic) for wanted in self._topics):
+        if not any(self._wanted.iter_match(topic)):
             ack()
             return
         session = self._session

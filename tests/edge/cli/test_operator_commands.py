@@ -156,7 +156,7 @@ def test_status_lists_the_fleet(devices):
     listed = json.loads(ok(devices.url, "status", "--json"))
     assert [(each["id"], each["online"]) for each in listed[:2]] == [("a", False), ("b", True)]
     assert listed[1]["trust"]["reason"] == "Sensor s2 is stuck."
-    assert "open requests   #1, #2" in ok(devices.url, "status", "--id", "b")
+    assert "open requests       #1, #2" in ok(devices.url, "status", "--id", "b")
 
 
 def test_erase_removes_only_a_stopped_device(devices):

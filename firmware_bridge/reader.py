@@ -15,6 +15,7 @@ from firmware_bridge.settings import WireFormat
 
 __all__ = [
     "NO_CONFIG",
+    "STREAMED",
     "SUFFIXES",
     "FeatureTable",
     "Recording",
@@ -25,7 +26,8 @@ __all__ = [
 ]
 
 WORKBOOKS = (".xlsx", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".jsonl", ".json", *WORKBOOKS, *vendors.BY_SUFFIX)
+STREAMED = (".csv", ".tsv", ".txt", ".log", ".jsonl")  # the others are held in memory while open
+SUFFIXES = (*STREAMED, ".json", *WORKBOOKS, *vendors.BY_SUFFIX)
 NO_CONFIG = WireFormat()
 CHUNK_ROWS = 2048
 

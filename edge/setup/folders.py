@@ -28,7 +28,7 @@ from edge.setup.inspection import brief, files_in
 from edge.setup.naming import GasFrom
 from edge.setup.recordings import NO_EXPOSURE, Measured, measure, why_unusable
 from edge.setup.tables import is_uci
-from firmware_bridge.reader import FeatureTable, Recording, open_recording, read
+from firmware_bridge.reader import STREAMED, FeatureTable, Recording, open_recording, read
 from firmware_bridge.samples import Hello
 
 FOUND_SHARE = 2 / 3  # of the files must have an exposure in clean air, or each is one sample
@@ -76,6 +76,7 @@ class Folder:
     hello: Hello | None = None  # that most recordings have
     skipped: dict[str, str] = field(default_factory=dict)  # file -> why some or all was left out
     notes: list[str] = field(default_factory=list)  # how the files were read
+    opened: dict[Path, Recording] = field(default_factory=dict)  # by the listing, and not yet read
     examples: list[Example] = field(default_factory=list)
     whole_seconds: float | None = None  # their usual length, if each file is one sample
 
@@ -87,6 +88,13 @@ class Folder:
             self.skipped[str(path)] = str(error).removeprefix(str(path)).lstrip(",: ")
         except OSError as error:
             self.skipped[str(path)] = error.strerror or str(error)
+
+    def open(self, path: Path, config: Config, channels: tuple[str, ...]) -> Recording:
+        """The listing's, if that fits, since working out a layout costs more than the reading."""
+        listed = self.opened.pop(path, None)
+        if listed and listed.hello.channels == channels and not listed.has_guessed:
+            return listed
+        return open_recording(path, config.wire, channels)
 
     def measure(self, recording: Recording, config: Config, whole: bool) -> Iterator[Measured]:
         labels = recording.labels if self.gas_from == "label" else ()
@@ -110,6 +118,8 @@ def list_folders(folders: Sequence[Path], config: Config, choices: Choices) -> F
                 result.tables.append(path)
             else:
                 hellos[path], labelled = source.hello, labelled and bool(source.labels)
+                if path.suffix.lower() in STREAMED:
+                    result.opened[path] = source
     names = {path: Path(os.path.relpath(path, root)) for path in hellos}
     # What lies beside the gases' folders, and is no recording, is no loss.
     if any(len(name.parts) > 1 for name in names.values()):
@@ -185,7 +195,7 @@ def read_examples(
     described: dict[str, list[Path]] = defaultdict(list)  # each line of description's files
     for done, file in enumerate(result.recordings, 1):
         with result.leaving_out(file.path):
-            recording = open_recording(file.path, config.wire, rig.channels)
+            recording = result.open(file.path, config, rig.channels)
             if mismatch := rig.mismatch(recording.hello):
                 raise RefusalError(f"it differs from {others}: {mismatch}")
             found = [] if whole else list(result.measure(recording, config, whole=False))

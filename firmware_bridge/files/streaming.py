@@ -6,7 +6,7 @@ passed over, and counted in the notes.
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 from firmware_bridge.errors import FormatError, LineError
@@ -22,6 +22,7 @@ TRIES = (64, 256, 1024, 4096)  # lines from which to work out the layout
 SUMMARY = re.compile(rf'^"?({"|".join(SUMMARIES)})"?[,;\t]', re.IGNORECASE | re.MULTILINE)
 PATIENT_ROWS = 200  # after this many, more would not settle a doubt about a column
 BULK_LINES = 256  # tried at once, in a piece that has an odd line
+KEPT_BYTES = 1 << 20  # of samples: a recording this short is parsed only once
 
 
 class Recording:
@@ -37,11 +38,13 @@ class Recording:
         self.hello, self.ignored = layout.hello, layout.ignored
         self.timed = layout.table.rate_hz is not None  # or else 1 Hz is assumed
         self.doubts = [*layout.notes]
+        self.has_guessed = bool(layout.notes)  # which a model's channels might have settled
         if not self.timed:
             self.doubts.append(
                 "nothing gives its rate, so 1 Hz is assumed; set `rate_hz` in [wire]"
             )
         self._found: list[str] = []
+        self._kept: list[Hello | Block] | None = None  # the events of a short one, once read
 
     @property
     def notes(self) -> list[str]:
@@ -72,18 +75,25 @@ class Recording:
             is_settled = len(layout.rows) >= ENOUGH_ROWS and not (clock and clock.is_coarse)
             if is_last or (is_settled and (layout.sure or len(layout.rows) >= PATIENT_ROWS)):
                 break
+        layout.rows = []  # which only the search needed
         self._above = [line.cells for line in lines if line.number < layout.start.number]
         return layout
 
     def events(self) -> Iterator[Hello | Block]:
         """A Hello and Blocks, and the Hello again where a run begins, as a Decoder gives them."""
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept, size = list[Hello | Block](), 0
         with naming(self.path):
             # A layout keeps count of its rows, so each reading needs its own.
             layout, self._unused = self._unused or self._find_layout(), None
             reading = _Reading(layout, Scanner(self._wire), self._above)
-            yield self.hello
-            yield from reading.events(self._text())
-        self._found = reading.notes()
+            for event in chain([self.hello], reading.events(self._text())):
+                size += event.values.nbytes if isinstance(event, Block) else 0
+                kept += [event] if size <= KEPT_BYTES else []
+                yield event
+        self._found, self._kept = reading.notes(), kept if size <= KEPT_BYTES else None
 
     def runs(self) -> Iterator[Iterator[Block]]:
         """The blocks of each run. A clock that starts again begins a new run."""
@@ -150,7 +160,10 @@ class _Reading:
             cuts = [0]
         else:
             first = max(0, self._layout.start.number - piece.number + 1)
-            odd = [n for n, text in enumerate(texts) if not self._scanner.is_plain(text)]
+            is_plain = self._scanner.is_plain
+            odd = (
+                [] if is_plain(piece.text) else [n for n, t in enumerate(texts) if not is_plain(t)]
+            )
             cuts = sorted({0, *range(first, len(texts), BULK_LINES), *odd, *(n + 1 for n in odd)})
         for start, stop in zip(cuts, [*cuts[1:], len(texts)], strict=True):
             part = Piece(piece.number + start, "\n".join(texts[start:stop]))

@@ -1,5 +1,6 @@
 """Reads many plain rows of numbers at once. Any doubt sends them back to be read one by one."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,21 +8,24 @@ import numpy as np
 from firmware_bridge.parsing.lines import MAX_LINE
 from firmware_bridge.samples import Floats
 
-COMPILED_CHARACTERS = 1 << 15  # for less than this, loading the compiled parser does not pay
+COMPILED_CHARACTERS = 1 << 15  # for less than this, importing Numba does not pay
 
 
 def numbers(
-    text: str, separator: str, widths: tuple[int, int], wanted: Sequence[int], mark: str
+    text: str, separator: str, widths: tuple[int, int], wanted: Sequence[int | None], mark: str
 ) -> Floats | None:
     """The `wanted` columns (n, len(wanted)), or None unless every row is plain.
 
     `widths` are the number of columns and of cells, which is more after a trailing separator.
-    `mark` is the decimal mark. Blank lines are passed over.
+    `mark` is the decimal mark. Blank lines are passed over. A None in `wanted` leaves a column for
+    the caller to fill.
     """
-    if len(text) >= COMPILED_CHARACTERS:
+    if (is_long := len(text) >= COMPILED_CHARACTERS) or "numba" in sys.modules:
         from firmware_bridge.parsing.bulk_kernel import parse
 
-        return parse(text, separator, widths, wanted, mark)
+        values = parse(text, separator, widths, wanted, mark)
+        if is_long or values is not None:  # NumPy also reads such cells as nan
+            return values
     if mark == ",":
         if "." in text:
             return None
@@ -35,8 +39,10 @@ def numbers(
         found = {len(line.split()) for line in lines}
     if found != {widths[1]} or any(any(column(text, separator, at)) for at in range(*widths)):
         return None
+    filler = next(at for at in wanted if at is not None)
+    used = [filler if at is None else at for at in wanted]
     try:
-        return np.loadtxt(lines, delimiter=split_at, comments=None, usecols=wanted, ndmin=2)
+        return np.loadtxt(lines, delimiter=split_at, comments=None, usecols=used, ndmin=2)
     except ValueError:
         return None
 

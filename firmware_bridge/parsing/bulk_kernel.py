@@ -22,14 +22,15 @@ SPLITTER = 2.0**27 + 1  # splits a float into halves whose products are exact (D
 
 
 def parse(
-    text: str, separator: str, widths: tuple[int, int], wanted: Sequence[int], mark: str
+    text: str, separator: str, widths: tuple[int, int], wanted: Sequence[int | None], mark: str
 ) -> Floats | None:
-    places = np.full(widths[1], SKIPPED, np.int64)
-    places[widths[0] :] = EMPTY
-    places[list(wanted)] = range(len(wanted))
-    data = np.frombuffer(f"{text}\n".encode(), np.uint8)
+    places = [SKIPPED] * widths[0] + [EMPTY] * (widths[1] - widths[0])
+    for place, at in enumerate(wanted):
+        if at is not None:
+            places[at] = place
+    data = np.frombuffer((text if text.endswith("\n") else f"{text}\n").encode(), np.uint8)
     out = np.empty((np.count_nonzero(data == NEWLINE), len(wanted)))
-    rows = _parse(data, ord(separator), ord(mark), places, out)
+    rows = _parse(data, ord(separator), ord(mark), np.array(places), out)
     return out[:rows] if rows > 0 else None
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from firmware_bridge.errors import FormatError
@@ -34,6 +33,8 @@ PHASES = {phase.name: float(phase) for phase in Phase}
 
 def number(cell: str) -> float | None:
     """A lone comma is taken for a decimal mark. Arduino prints "ovf" for too large a number."""
+    if cell.replace(".", "", 1).isdecimal():  # the usual case, at speed
+        return float(cell)
     if (value := _bare_number(cell)) is not None:
         return value
     if found := WITH_UNIT.fullmatch(cell):
@@ -62,8 +63,8 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def usual_unit(cells: Sequence[str]) -> str:
-    units = Counter(split_unit(cell)[1] for cell in cells[:UNIT_CELLS] if cell)
-    return units.most_common(1)[0][0] if units else ""
+    units = [split_unit(cell)[1] for cell in cells[:UNIT_CELLS] if cell]
+    return max(units, key=units.count) if any(units) else ""
 
 
 def decimal_mark(cells: Collection[str]) -> str | None:

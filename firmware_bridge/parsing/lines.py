@@ -95,7 +95,10 @@ class Line(msgspec.Struct, dict=True):
         """Whether it may hold readings. A message, between spaces, often has a number or two."""
         if self.separator == " ":
             return 2 * self.numbers() > self.width - sum(map(_is_date_or_time, self.cells))
-        return any(number(cell) is not None for cell in self.cells)
+        for cell in self.cells:  # noqa: SIM110 (a generator would cost more than the first cell)
+            if number(cell) is not None:
+                return True
+        return False
 
 
 def _is_date_or_time(cell: str) -> bool:

@@ -187,6 +187,7 @@ def _is_numbered(name: str) -> bool:
     return any(map(str.isdigit, name)) and not GENERIC.fullmatch(name)
 
 
+@lru_cache(maxsize=1024)
 def names_sensor(name: str) -> bool:
     """Whether it is plainly a sensor's name, such as MQ-3, and so never taken for a counter."""
     plain = name.startswith(ESCAPE) or _is_numbered(name) or words(name) & set(GAS_WORDS.split())

@@ -158,20 +158,18 @@ class Table:
         places = {"time": TICKS, "phase": PHASE} | CLIMATE
         worded = {"time": self.clock.read} if self.clock and self.clock.is_text else {}
         worded |= {"phase": phase_number} if self._has_phase_words else {}
-        numeric = [name for name in roles if name not in worded]
-        wanted = [*(roles[name] for name in numeric), *self.columns.sensors]
+        numeric = {places[name]: at for name, at in roles.items() if name not in worded}
+        wanted = [*map(numeric.get, range(SENSORS)), *self.columns.sensors]
         widths = len(self._shape.names), len(first.cells)
-        values = bulk.numbers(text, first.separator, widths, wanted, self._mark)
-        if values is None:
+        records = bulk.numbers(text, first.separator, widths, wanted, self._mark)
+        if records is None:
             return False
         for at, cell in self._keys.items():
             if set(bulk.column(text, first.separator, at)) != {cell}:
                 return False
-        records = np.empty((len(values), SENSORS + len(self.columns.sensors)))
-        records[:, COUNT] = np.arange(self._count, self._count + len(values))
-        records[:, PHASE] = marked
-        records[:, [places[name] for name in numeric]] = values[:, : len(numeric)]
-        records[:, SENSORS:] = values[:, len(numeric) :]
+        records[:, COUNT] = np.arange(self._count, self._count + len(records))
+        if "phase" not in roles:
+            records[:, PHASE] = marked
         for name, read in worded.items():
             cells = bulk.column(text, first.separator, roles[name])
             read = cache(read) if name == "phase" else read

@@ -5,6 +5,7 @@ them are one gas, so that neither a phone's automatic capital nor pasted text sp
 """
 
 import unicodedata
+from functools import lru_cache
 
 from calibration.errors import InputError
 
@@ -24,6 +25,7 @@ def checked_name(name: object) -> str:
     return text
 
 
+@lru_cache(maxsize=1024)  # each result compares every name with the background's
 def gas_key(name: str) -> str:
     """Equal for the names of one gas."""
     return unicodedata.normalize("NFC", _with_plain_spaces(name)).casefold()

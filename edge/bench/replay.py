@@ -8,16 +8,19 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration.evaluation import lifetime
 from calibration.evaluation.lifetime import Conditions, Stream
 from calibration.evaluation.record import Record
 from calibration.signals.exposure import Exposure
+from calibration.signals.feature_sets import Floats
 from edge.bench.start import Start
-from edge.bench.subject import Frozen, Subject, device_under_test
+from edge.bench.subject import Frozen, RowSubject, Subject, device_under_test
 from edge.bench.targets import Targets
 from edge.config import Config
 from edge.mqtt.settings import MqttSettings
@@ -56,27 +59,41 @@ class Bench:
         With `raw`, rows go through the serial link and the feature extractor. With `mqtt`, results
         and labels go through that broker.
         """
-        stream = self.stream(conditions)
-        with device_under_test(
-            self.start, self._exposures(stream, conditions), raw, mqtt
-        ) as device:
+        stream, start = self.stream(conditions), self.start
+        if not (raw or mqtt or self.targets.has_recordings):
+            learning = RowSubject(start, self._rows(stream, conditions), learns=True)
+            still = RowSubject(start, self._rows(stream, conditions), learns=False)
+            return lifetime.run(learning, stream, progress), lifetime.run(still, stream)
+        with device_under_test(start, self._exposures(stream, conditions), raw, mqtt) as device:
             live = lifetime.run(device, stream, progress)
-        frozen = Subject(Frozen(self.start), self._exposures(stream, conditions))
+        frozen = Subject(Frozen(start), self._exposures(stream, conditions))
         return live, lifetime.run(frozen, stream)
 
     def _exposures(self, stream: Stream, conditions: Conditions) -> Iterator[Exposure]:
-        rig, places = self.start.rig, stream.rows.features
+        for place, dead in self._places(stream, conditions):
+            exposure = self.targets.exposure(place)
+            if dead is not None:
+                features = np.where(dead, 0.0, self.start.rig.features(exposure))
+                exposure = Exposure.from_features(features)
+            yield exposure
+
+    def _rows(self, stream: Stream, conditions: Conditions) -> Iterator[Floats]:
+        for place, dead in self._places(stream, conditions):
+            row = self.targets.row(place)
+            yield row if dead is None else np.where(dead, 0.0, row)
+
+    def _places(
+        self, stream: Stream, conditions: Conditions
+    ) -> Iterator[tuple[Floats, NDArray[np.bool_] | None]]:
+        """Each exposure's place among the targets, and its features that are to read zero."""
+        places = stream.rows.features
         dead = lifetime.dead_features(
             self.start.model.existing().n_features,
             conditions.dead_sensors,
             np.random.default_rng(conditions.shuffle or 0),
-            rig.layout(),
+            self.start.rig.layout(),
         )
-        for position, place in enumerate(places):
-            exposure = self.targets.exposure(place)
-            if dead is not None and position >= len(places) // 2:
-                exposure = Exposure.from_features(np.where(dead, 0.0, rig.features(exposure)))
-            yield exposure
+        return zip(places, chain(repeat(None, len(places) // 2), repeat(dead)), strict=False)
 
 
 @contextmanager

@@ -1,19 +1,22 @@
 """The device under test, behind the `observe` and `teach` interface of the lifetime protocol.
 
 Rows reach it as features, or as raw signals through a pseudo-terminal. Results come directly from
-the pipeline, or from the daemon through a broker.
+the model or the pipeline, or from the daemon through a broker.
 """
 
 import math
 import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import UNSET
 
+from calibration.gas_names import same_gas
+from calibration.learning.recognizer import Recognizer
 from calibration.signals.exposure import Exposure
 from calibration.signals.feature_sets import TRANSIENTS
 from edge.bench.harness import Operator, playing_board, temporary_daemon
@@ -28,7 +31,7 @@ from edge.errors import RefusalError
 from edge.mqtt.client import CommandFailedError
 from edge.mqtt.settings import MqttSettings
 from edge.protocol.commands import Label
-from edge.protocol.messages import Classification
+from edge.protocol.messages import BACKGROUND, Classification
 from edge.setup.scoring import answers_of
 from edge.store.folder import owning
 from edge.store.store import Store
@@ -121,6 +124,36 @@ class Subject:
         self._device.label(
             Label(exposure_id=exposure_id, gas=gas, ppm=ppm or UNSET, expect=None, by="replay")
         )
+
+
+class RowSubject:
+    """The starting model alone, for rows of features, which it takes from `rows`.
+
+    A row has no sensor faults, conditions or steady pattern, so all that the pipeline would add to
+    the Recognizer's answer is a message and a transaction, which cost more than the answer.
+    """
+
+    def __init__(self, start: Start, rows: Iterator[Floats], learns: bool) -> None:
+        self._recognizer, self._rows, self._learns = start.model.existing(), rows, learns
+        if learns:
+            self._recognizer = Recognizer.from_state(self._recognizer.state())
+        store = start.model.store
+        self._ids, self._age = count(store.next_exposure_id), store.ledger.age.seconds
+
+    def observe(self, _row: Floats, time: float | None, /) -> Answer:
+        number, row = next(self._ids), next(self._rows)
+        if self._learns:
+            age = None if time is None else self._age + time
+            result = self._recognizer.observe(row, age, exposure_id=number)
+        else:
+            result = self._recognizer.classify(row)
+        guess, gas = result.best_guess, result.gas
+        if same_gas(guess, BACKGROUND):  # as `answers_of` reads it from a message
+            return Answer(number, BACKGROUND, gas and BACKGROUND, 0.0, result.wants_label)
+        return Answer(number, guess, gas, result.confidence, result.wants_label)
+
+    def teach(self, exposure_id: int, gas: str, ppm: float | None, /) -> None:
+        self._recognizer.teach(exposure_id, gas, ppm)
 
 
 @contextmanager

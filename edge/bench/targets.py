@@ -1,7 +1,8 @@
 """The labelled exposures that a bench test streams.
 
 A run may shuffle them, so they wait in a temporary file. In the `Rows` that the lifetime protocol
-puts in order, an exposure's place in that file stands in for its features.
+puts in order, an exposure's place in that file stands in for its features: its offset, and its
+size, which is 0 for a plain row of features.
 """
 
 import os
@@ -9,7 +10,7 @@ import pickle
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import numpy as np
 
@@ -34,7 +35,9 @@ class Targets:
         self.batches: list[Rows] = []
         self.skipped: dict[str, str] = {}  # file -> why some or all of it was left out
         self._start, self._config, self._choices, self._spool = start, config, choices, spool
+        self.has_recordings = False  # or else they are all rows of features
         self._spelling = Spellings(start.model.gases)
+        self._file, self._row_bytes = spool.fileno(), 8 * start.model.existing().n_features
 
     def add(self, path: Path) -> None:
         """A table, a UCI file or a folder becomes the next batch."""
@@ -45,9 +48,14 @@ class Targets:
         self._spool.flush()
 
     def exposure(self, place: Floats) -> Exposure:
-        offset, size = map(int, place)
-        item = pickle.loads(os.pread(self._spool.fileno(), size, offset))
-        return item if isinstance(item, Exposure) else Exposure.from_features(np.frombuffer(item))
+        offset, size = place.tolist()
+        if not size:
+            return Exposure.from_features(self.row(place))
+        return cast(Exposure, pickle.loads(os.pread(self._file, int(size), int(offset))))
+
+    def row(self, place: Floats) -> Floats:
+        """The features at the place of a table's row."""
+        return np.frombuffer(os.pread(self._file, self._row_bytes, int(place[0])))
 
     def features(self, places: Floats) -> Floats:
         """(n, d), for (n, 2) places."""
@@ -56,9 +64,10 @@ class Targets:
     def _table(self, path: Path) -> Iterator[Rows]:
         for rows in uci_chunks(path) if is_uci(path) else self._table_rows(path):
             check_width(path, rows, self._start.model.existing().n_features)
-            yield self._keep(
-                [row.tobytes() for row in rows.features], rows.gases.tolist(), rows.ppm
-            )
+            places = np.zeros((len(rows), 2))
+            places[:, 0] = self._spool.tell() + self._row_bytes * np.arange(len(rows))
+            self._spool.write(rows.features.tobytes())
+            yield self._labelled(places, rows.gases.tolist(), rows.ppm)
 
     def _table_rows(self, path: Path) -> Iterator[Rows]:
         for table in table_chunks(path, self._config.wire, self._start.rig.columns):
@@ -76,10 +85,11 @@ class Targets:
             examples = sorted(examples, key=lambda each: each.file.time or 0.0)
         if examples:
             ppm = np.array([each.file.ppm or np.nan for each in examples])
-            yield self._keep([e.exposure for e in examples], [e.gas for e in examples], ppm)
+            spool, self.has_recordings = self._spool, True
+            places = [(spool.tell(), spool.write(pickle.dumps(e.exposure))) for e in examples]
+            yield self._labelled(np.array(places, np.float64), [e.gas for e in examples], ppm)
 
-    def _keep(self, items: Sequence[Exposure | bytes], gases: Sequence[str], ppm: Floats) -> Rows:
-        places = [(self._spool.tell(), self._spool.write(pickle.dumps(item))) for item in items]
+    def _labelled(self, places: Floats, gases: Sequence[str], ppm: Floats) -> Rows:
         # Shared strings take eight bytes a row, however long the names are.
         names = np.array([sys.intern(self._spelling(gas)) for gas in gases], object)
-        return Rows(np.array(places, np.float64), names, ppm)
+        return Rows(places, names, ppm)

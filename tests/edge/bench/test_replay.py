@@ -11,6 +11,7 @@ from calibration import Recognizer
 from calibration.evaluation.lifetime import Conditions, run, stream
 from calibration.sources.synthetic import GASES, SyntheticArray
 from calibration.sources.uci import read_uci
+from edge.bench.targets import Targets
 from edge.cli import main
 
 
@@ -88,6 +89,18 @@ def test_a_missed_pass_mark_sets_the_exit_status(batches, mark):
 def test_a_broker_changes_nothing(batches, broker):
     direct, brokered = (result_of("replay", *batches[:2], *way) for way in ([], ["--mqtt", broker]))
     assert (brokered["confusion"], brokered["labels"]) == (direct["confusion"], direct["labels"])
+
+
+@pytest.mark.parametrize("options", [[], ["--days", 90, "--late", 3, "--dead-sensors", 1]])
+def test_rows_score_the_same_without_the_pipeline(batches, tmp_path, monkeypatch, options):
+    def rename(gas):
+        return gas.replace("acetone", "Background")
+
+    tables = [as_table(batch, tmp_path / f"{batch.stem}.csv", rename) for batch in batches]
+    alone = result_of("replay", *tables, "--shuffle", 1, *options)
+    always = property(lambda _: True, lambda *_: None)
+    monkeypatch.setattr(Targets, "has_recordings", always, raising=False)
+    assert result_of("replay", *tables, "--shuffle", 1, *options) == alone
 
 
 def test_raw_signals_change_next_to_nothing(uci, tmp_path):

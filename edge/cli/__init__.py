@@ -5,7 +5,10 @@ that the help and the MQTT clients start without NumPy or Numba.
 """
 
 import errno
+import gc
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import click
@@ -54,6 +57,18 @@ EXTRAS = {
 }
 
 
+def _imported(name: str) -> ModuleType:
+    """What an import makes lasts until exit, so the garbage collector need never look at it."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            import_module(name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return import_module(name)
+
+
 class Commands(click.Group):
     """Loads subcommands on demand, and turns bad input into one line and an exit status."""
 
@@ -63,7 +78,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in MODULES:
             return None
-        command: click.Command = import_module(f"{__name__}.{MODULES[cmd_name]}").command
+        command: click.Command = _imported(f"{__name__}.{MODULES[cmd_name]}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

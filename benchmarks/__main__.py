@@ -1,6 +1,6 @@
 """Time each path beside its peer, on one thread, and print a Markdown table.
 
-    python -m benchmarks [kernels] [learners] [wire] [process]
+    python -m benchmarks [kernels] [learners] [wire] [process] [commands] [latency] [soak]
 
 The exit status is 1 if a row misses its "must reach".
 """
@@ -10,22 +10,27 @@ import platform
 import sys
 from importlib import import_module
 
-GROUPS = ("kernels", "learners", "wire", "process")
+GROUPS = ("kernels", "learners", "wire", "process", "commands", "latency", "soak")
+
+
+def rounded(value):
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def figure(value, unit):
     if unit != "s":
-        return f"{value:.3g} {unit}"
+        return f"{rounded(value)} {unit}"
     scale, name = next((s, n) for s, n in ((1, "s"), (1e-3, "ms"), (0, "µs")) if value >= s)
     return f"{value / (scale or 1e-6):.3g} {name}"
 
 
 def cells(row):
     form = {"faster": "{}× faster", "within": "{}× as long", "extra": f"+{{}} {row.unit}"}[row.goal]
-    result = f"{row.result:.0f}" if row.result >= 100 else f"{row.result:.3g}"
+    result = rounded(row.result)
     verdict = "aim" if row.reaches(row.aim) else "must" if row.reaches(row.must) else "**neither**"
     times = figure(row.ours, row.unit), figure(row.theirs, row.unit)
-    return row.what, row.peer, *times, form.format(result), f"{row.must:g} / {row.aim:g}", verdict
+    measured = (*times, form.format(result)) if row.peer else (times[0], "", "")
+    return row.what, row.peer, *measured, f"{row.must:g} / {row.aim:g}", verdict
 
 
 def main():
@@ -42,13 +47,12 @@ def main():
     missed = False
     for group in groups:
         try:
-            rows = import_module(f"benchmarks.{group}").measure()
+            for row in import_module(f"benchmarks.{group}").measure():
+                print(f"| {' | '.join(cells(row))} |", flush=True)
+                missed |= not row.reaches(row.must)
         except FileNotFoundError as error:
-            print(f"{group} is left out, for lack of {error.filename}", file=sys.stderr)
-            rows, missed = [], True
-        for row in rows:
-            print(f"| {' | '.join(cells(row))} |", flush=True)
-            missed |= not row.reaches(row.must)
+            print(f"{group} lacks rows, for want of {error.filename}", file=sys.stderr)
+            missed = True
     sys.exit(missed)
 
 

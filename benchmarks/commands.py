@@ -1,43 +1,110 @@
-"""Each command on a usual input and on one ten times the size, and the daemon's two latencies.
+"""Whole commands, from start to exit.
 
-python -m benchmarks.commands
+python -m benchmarks commands    # beside their peers
+python -m benchmarks.commands    # each on a usual input, and on one ten times the size
 """
 
-import json
-import os
-import pty
-import queue
-import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import cycle
+from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
-from benchmarks.fixtures import daemon, folder_and_broker
+from benchmarks.data import DATA
+from benchmarks.fixtures import install_model
+from benchmarks.timing import Row
 from calibration.sources.synthetic import PPM_RANGE, SyntheticArray
 from edge.bench.simulation import hello_of, play_signals
-from firmware_bridge.frames import encode_hello, encode_samples
 from firmware_bridge.recording import encode_heading, encode_lines, write_recording
 from tests.device import calibrate, open_desk
-from tests.support import ENOSE, Subscriber
 
-TRIALS = 40
 SEED = 7  # an array that nothing was tuned on
-# A child's peak memory starts from its parent's, so a small process launches the command.
-STOPWATCH = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-print(f"{time.perf_counter() - start:.1f} s, {peak:.0f} MB")
+LIFETIME = 13_500
+ROUNDS = 2
+
+# Each program ends by giving its peak memory in kB, and the seconds that it spent in a Recognizer.
+PROLOGUE = """
+import atexit, sys
+learning = 0.0
+
+@atexit.register
+def report():
+    peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+    print(peak.split()[1], learning, file=sys.stderr)
 """
+ENOSE = """
+from time import perf_counter
+from edge.cli import main
+
+main.get_command(None, sys.argv[1])
+from calibration import Recognizer
+
+def timed(method):
+    def call(*args, **options):
+        global learning
+        start = perf_counter()
+        result = method(*args, **options)
+        learning += perf_counter() - start
+        return result
+    return call
+
+for name in "fit", "from_state", "observe", "classify", "teach":
+    setattr(Recognizer, name, timed(getattr(Recognizer, name)))
+main()
+"""
+PANDAS = "import pandas; pandas.read_csv(sys.argv[1], skiprows=1)"
+# As many folds as `enose calibrate` uses there, and then the model itself.
+FOREST = """
+from pathlib import Path
+import numpy as np, pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import KFold, cross_val_score
+
+paths = sorted(Path(sys.argv[1]).glob("*/*.csv"))
+tables = (pd.read_csv(path).to_numpy() for path in paths)
+x = [np.r_[t.mean(0), t.std(0), t.min(0), t.max(0), t[-1] - t[0]] for t in tables]
+y = [path.parent.name for path in paths]
+forest = RandomForestClassifier(random_state=0)
+cross_val_score(forest, x, y, cv=KFold(10, shuffle=True, random_state=0))
+forest.fit(x, y)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+    learning: float  # seconds
+
+
+def python(program, *args):
+    return [sys.executable, "-c", PROLOGUE + program, *map(str, args)]
+
+
+def enose(*args):
+    return python(ENOSE, *args)
+
+
+def run(command):
+    start = time.perf_counter()
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    seconds = time.perf_counter() - start
+    assert done.returncode == 0, done.stderr
+    peak, learning = map(float, done.stderr.split()[-2:])
+    return Cost(seconds, peak / 1024, learning)
+
+
+def best(*commands):
+    """The quickest run of each, taken by turns."""
+    rounds = [[run(command) for command in commands] for _ in range(ROUNDS)]
+    return [min(runs) for runs in zip(*rounds, strict=True)]
 
 
 def cost(*args):
-    """The command's seconds and peak memory."""
-    command = [sys.executable, "-c", STOPWATCH, *ENOSE, *map(str, args)]
-    return subprocess.check_output(command, text=True).strip()
+    seconds, peak_mb, _ = run(enose(*args))
+    return f"{seconds:.1f} s, {peak_mb:.0f} MB"
 
 
 def write_batch(path, rows):
@@ -59,9 +126,9 @@ def write_recordings(folder, count):
     return paths
 
 
-def write_long_recording(path, megabytes):
+def write_long_recording(path, megabytes, rate_hz=10):
     """The synthetic array's exposures, over and over."""
-    array, random = SyntheticArray(seed=SEED), Random(SEED)
+    array, random = SyntheticArray(rate_hz=rate_hz, seed=SEED), Random(SEED)
     signals = [array.signal(gas, random.uniform(*PPM_RANGE)) for gas in array.gases * 4]
     with path.open("wb") as file:
         for block in play_signals(hello_of(array), cycle(signals)):
@@ -77,7 +144,7 @@ def command_costs(folder, scale):
     array = SyntheticArray(seed=SEED)
     source = write_batch(folder / "source.dat", array.rows(445))
     table = write_batch(folder / "table.dat", array.rows(1000 * scale))
-    long = write_batch(folder / "long.dat", array.rows(13_500 * scale, days=1095))
+    long = write_batch(folder / "long.dat", array.rows(LIFETIME * scale, days=1095))
     short = write_batch(folder / "short.dat", array.rows(100 * scale))
     recordings = write_recordings(folder / "recordings", 72 * scale)
     one = write_long_recording(folder / "one.csv", 20 * scale)
@@ -96,48 +163,56 @@ def command_costs(folder, scale):
     }
 
 
-def latencies(folder, url):
-    """Median ms from an exposure's last frame to its result, and from a label to its response."""
-    array, random, arrivals = calibrate(folder / "state", 16), Random(0), queue.Queue()
-    board, terminal = pty.openpty()
-    signals = [array.signal("ethanol", 100) for _ in range(TRIALS)]
-    results, answers = [], []
+def classify_rows(folder):
+    """Most of the time at 10 Hz goes on the exposures, of which it has ten times as many."""
+    for rate_hz in (100, 10):
+        state, array = folder / f"state-{rate_hz}", SyntheticArray(rate_hz=rate_hz, seed=SEED)
+        install_model(state, array)
+        path = write_long_recording(folder / "long.csv", 200, rate_hz)
+        ours, theirs = best(enose("classify", path, "--state-dir", state), python(PANDAS, path))
+        what = f"`enose classify`, 200 MB at {rate_hz} Hz"
+        yield Row(what, "pandas only reading it", ours.seconds, theirs.seconds, must=1, aim=2)
 
-    def wait_ms(start):
-        arrivals.get(timeout=60)
-        return 1000 * (time.perf_counter() - start)
 
-    with daemon(folder, url, os.ttyname(terminal)), Subscriber(url) as operator:
-        operator.status(link="silent")
-        for leaf in ("classification", "response/label"):
-            operator.client.message_callback_add(operator.prefix + leaf, lambda *_: arrivals.put(0))
-        os.write(board, encode_hello(hello_of(array)))
-        for number, block in enumerate(play_signals(hello_of(array), signals), 1):
-            end = int(block.phase.nonzero()[0][-1]) + 1  # the frame that ends the purge
-            os.write(board, encode_samples(block[: end - 1], array.rate_hz))
-            time.sleep(0.3)
-            os.write(board, encode_samples(block[end - 1 : end], array.rate_hz))
-            time.sleep(random.uniform(0, 0.2))  # so the last frames arrive at a random moment
-            start = time.perf_counter()
-            os.write(board, encode_samples(block[end:], array.rate_hz))
-            results.append(wait_ms(start))
-            label = json.dumps({"exposure_id": number, "gas": "ethanol"})
-            start = time.perf_counter()
-            operator.client.publish(operator.prefix + "request/label", label, qos=1)
-            answers.append(wait_ms(start))
-    return statistics.median(results), statistics.median(answers)
+def calibrate_row(folder):
+    recordings = DATA / "smellnet" / "offline_training"
+    recordings.stat()
+    command = enose("calibrate", recordings, "--state-dir", folder / "smellnet")
+    ours, theirs = best(command, python(FOREST, recordings))
+    what = f"`enose calibrate` on smellnet ({ours.learning / ours.seconds:.0%} is the learner's)"
+    peer = "pandas and a cross-validated random forest"
+    return Row(what, peer, ours.seconds, theirs.seconds, must=2, aim=5)
+
+
+def replay_rows(folder):
+    array = SyntheticArray(seed=SEED)
+    source = write_batch(folder / "source.dat", array.rows(445))
+    batch = write_batch(folder / "long.dat", array.rows(LIFETIME, days=1095))
+    (usual,), large = (
+        best(enose("replay", source, batch)),
+        run(enose("replay", source, *[batch] * 10)),
+    )
+    for rows, each in (LIFETIME, usual), (10 * LIFETIME, large):
+        what, peer = f"`enose replay`, {rows:,} rows", "the time spent in its learners"
+        yield Row(what, peer, each.seconds, each.learning, 2, 1.3, goal="within")
+    what, peer = "its peak memory for ten times the rows", f"that for {LIFETIME:,}"
+    yield Row(what, peer, large.peak_mb, usual.peak_mb, 30, 5, "MB", "extra")
+
+
+def measure():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        yield from classify_rows(folder)
+        yield from replay_rows(folder)
+        yield calibrate_row(folder)
 
 
 def main():
-    with folder_and_broker() as (folder, url):
-        usual, large = (command_costs(folder / str(scale), scale) for scale in (1, 10))
-        print("| command, and its usual input | usual | ten times that |\n|---|---|---|")
-        for what in usual:
-            print(f"| {what} | {usual[what]} | {large[what]} |")
-        result, answer = latencies(folder, url)
-        print(
-            f"\nlast frame to classification: {result:.0f} ms; label to response: {answer:.1f} ms"
-        )
+    with tempfile.TemporaryDirectory() as name:
+        usual, large = (command_costs(Path(name, str(scale)), scale) for scale in (1, 10))
+    print("| command, and its usual input | usual | ten times that |\n|---|---|---|")
+    for what in usual:
+        print(f"| {what} | {usual[what]} | {large[what]} |")
 
 
 if __name__ == "__main__":

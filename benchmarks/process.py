@@ -6,16 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
-from benchmarks.fixtures import daemon, folder_and_broker, resident_mb
+from benchmarks.fixtures import cpu_seconds, daemon, folder_and_broker, install_model, resident_mb
 from benchmarks.timing import Row, seconds
-from calibration import Recognizer
 from calibration.sources.synthetic import SyntheticArray
 from edge.bench.harness import playing_board
-from edge.bench.simulation import hello_of, play_synthetic
-from edge.device.rig import Rig
-from edge.setup.install import install
+from edge.bench.simulation import play_synthetic
 from tests.support import ENOSE, Subscriber, wait_for
 
 BARE_NUMBA = """
@@ -61,11 +57,6 @@ def ready_daemon(folder, url, port):
             yield process, time.perf_counter() - start
 
 
-def cpu_seconds(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
 def runner_of(*command):
     return lambda: subprocess.run(command, check=True, capture_output=True)
 
@@ -80,10 +71,8 @@ def client_rows(url):
 
 def measure():
     array = SyntheticArray(rate_hz=100)
-    rows = array.rows(445)
-    recognizer = Recognizer.fit(rows.features, rows.gases.tolist())
     with folder_and_broker() as (folder, url):
-        install(folder / "state", recognizer, Rig.of_board(hello_of(array), "transients"))
+        install_model(folder / "state", array)
         starts, bare = [], []
         for _ in range(ROUNDS):
             bare.append(bare_numba(folder))
@@ -108,7 +97,7 @@ def measure():
             memory = resident_mb(process.pid)
             found += [
                 Row("resident memory", peer, memory, bare_memory, 30, 10, "MB", "extra"),
-                Row("CPU at 16 channels, 100 Hz", "one idle core", share, 0, 2, 0.5, "%", "extra"),
+                Row.limit("CPU at 16 channels, 100 Hz, of one core", share, 2, 0.5, "%"),
                 *client_rows(url),
             ]
     return found

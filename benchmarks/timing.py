@@ -21,6 +21,11 @@ class Row:
     # "extra": ours - theirs, at most the goal.
     goal: Literal["faster", "within", "extra"] = "faster"
 
+    @classmethod
+    def limit(cls, what: str, ours: float, must: float, aim: float, unit: str) -> "Row":
+        """A figure that has no peer, and may be at most the goal."""
+        return cls(what, "", ours, 0, must, aim, unit, "extra")
+
     @property
     def result(self) -> float:
         if self.goal == "extra":

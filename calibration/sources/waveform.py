@@ -80,7 +80,9 @@ def _ramp(targets: Floats, emas: Floats, distance: Floats, alphas: Floats) -> Fl
             height[c] += step
             heights[k, c] = height[c]
             reached[c] |= emas[c, 0] >= targets[c, 0] * (1 - 1e-9)
-            done &= reached[c] and height[c] >= distance[c] - 1e-9 * abs(distance[c])
+            arrived = reached[c] and height[c] >= distance[c] - 1e-9 * abs(distance[c])
+            # A target of zero allows no step. Waiting for it would look like a stalled board.
+            done &= arrived or (step == 0 and targets[c, 0] == 0)
         if done:
             return heights[: k + 1]
     return heights

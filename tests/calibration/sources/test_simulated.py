@@ -21,6 +21,14 @@ def test_rows_come_back_from_their_signals():
     assert [(e.responded, e.faults) for e in exposures] == [(True, {})] * 3
 
 
+def test_a_sensor_with_no_decay_does_not_make_the_board_seem_stalled():
+    rows = np.array([STRONG + WEAK] * 3 + [[*STRONG, 0.0, 1.0, 16.0, 87.3, 397.4, 0.0, 0.0, 0.0]])
+    exposures, _ = round_trip(rows)
+    assert faithful(rows, exposures).all()
+    assert "gap" not in exposures[-1].flags
+    assert exposures[-1].purge_seconds == exposures[0].purge_seconds
+
+
 def test_a_row_must_have_eight_features_a_sensor():
     with pytest.raises(ValueError, match="8 features"):
         signal_for(np.ones(12))

@@ -38,9 +38,9 @@ PAGE_HELPERS = """
         const deadline = performance.now() + 60000;
         do {
             await new Promise(requestAnimationFrame);
+            await scheduler.postTask(() => {}, { priority: 'user-blocking' });
             if (performance.now() > deadline) throw new Error(`timed out: ${done}`);
         } while (!done());
-        await scheduler.postTask(() => {}, { priority: 'user-blocking' });
         console.timeStamp();  // which makes the browser report its CPU time
         return performance.now();
     };

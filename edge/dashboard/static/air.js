@@ -11,7 +11,7 @@ const weekday = new Intl.DateTimeFormat([], { weekday: "short" });
 const isEpisode = ({ result }) => result.flags.includes("episode");
 
 /** `entries` are those of the history, newest first. A rig that only sniffs has no such section. */
-export function drawAir(state, { air, gases }, entries) {
+export function drawAir(state, { air }, entries) {
   const device = state.devices.get(state.device);
   const live = state.isLive(device);
   const lasting = air?.state === "gas" && Date.now() - Date.parse(air.since) > 2 * STEP_MS;
@@ -39,9 +39,10 @@ export function drawAir(state, { air, gases }, entries) {
     const end = Math.ceil(Date.now() / STEP_MS) * STEP_MS;
     episodes.unshift({ result: running, start: Date.parse(air.since), end, gas: air.gas, name: air.gas ?? "Not named" });
   }
-  const paint = ({ gas }) => ({ "--colour": gases.includes(gas) ? seriesColour([...gases].sort().indexOf(gas)) : "var(--edge)" });
+  const met = [...new Set(episodes.map(({ gas }) => gas).filter(Boolean))].sort(); // few, so their colours differ well
+  const paint = ({ gas }) => ({ "--colour": gas ? seriesColour(met.indexOf(gas)) : "var(--edge)" });
   const names = new Map(episodes.map((episode) => [episode.name, episode]));
-  redraw($("#timeline"), [state.device, episodes.map(({ start, end, name }) => [start, end, name]), gases], () => [
+  redraw($("#timeline"), [state.device, episodes.map(({ start, end, name }) => [start, end, name])], () => [
     ...days(episodes).map(([from, to, within]) => h("div.day", {},
       h("span", {}, `${weekday.format(from)} ${new Date(from).getDate()}`),
       h("div.lane", {}, within.map((episode) => {

@@ -13,7 +13,7 @@ export function openCorrection(state, device, result, label) {
   const { gases = [], online } = state.devices.get(device) ?? {};
   const closing = (act) => async (said) => (await act(said)) && dialog.close();
   const answer = closing((said) => teach(device, id, said, { previous: label }));
-  const other = label?.gas && online && state.allows("withdraw", device) && { text: "Withdraw", act: closing(() => withdraw(device, id, label)) };
+  const other = label?.gas && online && state.allows("withdraw", device) && { text: "Withdraw the label", act: closing(() => withdraw(device, id, label)) };
   const { form, update } = answerForm({ scores: {}, ...result }, answer, other);
   const { details, load } = comparison(device, id, result.scores ?? {});
   update(gases, { connected: state.connected, mayLabel: state.allows("label", device) });

@@ -129,7 +129,7 @@ export class DevicePage {
       "#estimate": estimate == null ? "–" : chance(estimate),
       "#drift": drift.toFixed(2),
       "#accuracy": standards ? `${right} of ${standards}` : "–",
-      "#accuracy-note": standards ? "recent ones named rightly" : "none recently",
+      "#accuracy-note": standards ? "right recently" : "none recently",
       "#budget": String(Math.floor(budget)),
       "#labels": whole(labels),
     };

@@ -32,7 +32,7 @@ export default class Gases {
     redraw($("#map"), [response?.gases, width, this.#picked], () =>
       response && gasMap(response, { width, first: this.#picked ? [this.#picked] : [] }));
     const places = response?.gases ?? [];
-    const rows = [...gases].sort((a, b) => a.localeCompare(b)).map((gas) => {
+    const rows = [...gases].sort((a, b) => a.localeCompare(b, [], { numeric: true })).map((gas) => {
       const index = places.findIndex((place) => place.gas === gas);
       return { gas, index, examples: places[index]?.examples };
     });

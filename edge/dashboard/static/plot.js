@@ -5,7 +5,7 @@
 import { fill, h, redraw } from "./dom.js";
 
 const FEW = 3; // series, whose values are all given at once
-const LONGEST_LABEL = 34;
+const LONG_LABEL = 18; // letters, beyond which a label has a row of the legend to itself
 const NEAR_PX = 100; // to the viewport, to count as in view
 const dark = matchMedia("(prefers-color-scheme: dark)");
 const built = new Set();
@@ -183,12 +183,12 @@ export class Plot {
     redraw(this.readout, [reading, captionKey], () => reading || caption());
     if (this.legend.parentNode.open === false) return;
     redraw(this.legend, series.map(({ label, faulty }) => [label, faulty]), () => series.map((each, index) =>
-      h(each.faulty ? "li.faulty" : "li", {
+      h(`li${each.faulty ? ".faulty" : ""}${each.label.length > LONG_LABEL ? ".long" : ""}`, {
         "--colour": each.colour ? `var(--${each.colour})` : seriesColour(index),
         title: each.label,
         onclick: () => this.#pick(this.#picked === index ? null : index),
       }, h("bdi", {}, each.label), h("span"))));
-    const letters = Math.min(LONGEST_LABEL, Math.max(0, ...series.map(({ label }) => label.length)));
+    const letters = Math.max(0, ...series.map(({ label }) => label.length).filter((length) => length <= LONG_LABEL));
     this.legend.style.setProperty("--letters", letters);
     this.legend.classList.toggle("few", series.length <= FEW && !series.some((each) => each.note));
     [...this.legend.children].forEach((entry, index) => {

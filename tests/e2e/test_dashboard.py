@@ -331,6 +331,8 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
         expect(page.locator("#denied")).to_contain_text("send: pause.")
         expect(button(page, "Pause")).to_be_disabled()
         expect(button(page, "Record a service")).to_be_enabled()
+        devices.say("nose", "availability", b"offline")
+        expect(page.locator("#condition")).to_have_text("offline")
     mosquitto.stop()
     mosquitto.start()
     with fleet.Devices(mosquitto.url) as devices:
@@ -347,7 +349,10 @@ def test_a_login_that_may_not_label_offers_it_only_once(page, mosquitto, visit, 
         visit()
         press(card(page, 1), "ethanol")
         expect(card(page, 1)).to_contain_text("may not give labels")
-        expect(button(card(page, 1), "toluene")).to_be_disabled()
+        devices.add("nose", asks=[2])  # by when the broker may have hung up, and be back
+        expect(card(page, 2)).to_contain_text("may not give labels")
+        expect(page.locator("#link")).to_have_text("Connected")
+        expect(button(card(page, 2), "toluene")).to_be_disabled()
         expect(page.locator("#outstanding")).to_be_hidden()
 
 

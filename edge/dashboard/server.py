@@ -54,11 +54,12 @@ def _listen(host: str, port: int) -> socket.socket:
 @contextmanager
 def _serving(app: web.Application, listener: socket.socket) -> Iterator[None]:
     stopping = threading.Event()
+    own = listener.dup()  # a second Ctrl-C closes the caller's while the server is still stopping
 
     async def serve() -> None:
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
-        await web.SockSite(runner, listener).start()
+        await web.SockSite(runner, own).start()
         await asyncio.to_thread(stopping.wait)
         await runner.cleanup()
 

@@ -1,7 +1,7 @@
 // A device's past results, any of which can be corrected. Pages come from the device, and newer
 // results from the server's updates, which are also all there is while the device is away.
 
-import { $, arrange, h, redraw, setText } from "./dom.js";
+import { $, afterPaint, arrange, h, redraw, setText } from "./dom.js";
 import { describe } from "./labels.js";
 import { estimatedPpm } from "./ppm.js";
 import { sendQuery } from "./server.js";
@@ -84,8 +84,9 @@ export class History {
   }
 
   async #fetch(before, limit) {
-    const entries = this.#entries;
-    const page = await sendQuery(this.state.device, "history", { before, limit }).catch((error) => ({ error: error.message }));
+    const [entries, { device }] = [this.#entries, this.state];
+    await new Promise(afterPaint); // the top of the page comes first
+    const page = await sendQuery(device, "history", { before, limit }).catch((error) => ({ error: error.message }));
     if (entries !== this.#entries) return; // another device is shown by now
     for (const { classification, label } of page.entries ?? []) {
       const entry = this.#put(classification);

@@ -104,7 +104,9 @@ export class Inbox {
     const beyond = open - [...this.#cards.values()].filter(dealt).length;
     setText($("#inbox-count"), open > 0 && String(open));
     setText($("#inbox-more"), `${beyond} more waiting`).hidden = beyond < 1 || this.#limit === MOST;
-    $("#inbox-empty").hidden = cards.length > 0 || beyond > 0 || outstanding.length > 0 || !connected || this.#waiting === null;
+    const empty = !cards.length && beyond < 1 && !outstanding.length && connected && this.#waiting !== null;
+    $("#inbox-empty").hidden = !empty;
+    $("#page").classList.toggle("answered", empty);
     document.title = `${open ? `(${open}) ` : ""}${device ? `${device} · ` : ""}enose`;
   }
 

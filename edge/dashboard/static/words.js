@@ -10,10 +10,12 @@ const OUTCOMES = {
 };
 const UNITS = [["day", 86400], ["h", 3600], ["min", 60], ["s", 1]];
 
-/** A formatter that is built when it is first used, since each costs about a millisecond. */
+/** Building one costs about a millisecond, so it waits for its first use or an idle moment. */
 export function formatter(Format, options) {
   let built;
-  return (value) => (built ??= new Format([], options)).format(value);
+  const build = () => (built ??= new Format([], options));
+  globalThis.requestIdleCallback?.(() => build().format(0));
+  return (value) => build().format(value);
 }
 
 const timeOfDay = formatter(Intl.DateTimeFormat, { timeStyle: "medium" });

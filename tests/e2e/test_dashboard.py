@@ -50,7 +50,7 @@ def new_page(browser):
     pages, faults = [], []
 
     def new_page(stop_time=True):
-        pages.append(page := browser.new_page(viewport=PHONE))
+        pages.append(page := browser.new_page(viewport=PHONE, has_touch=True))
         if stop_time:
             page.add_init_script(f"{{ {STOP_TIME} }}")
         page.on("pageerror", lambda error: faults.append(error.stack))
@@ -216,6 +216,8 @@ def test_two_people_do_not_overrule_each_other_unasked(page, new_page, mosquitto
         sign(kim, "kim")
         sign(lee, "lee")
         expect(card(kim, 5).get_by_role("img", name="Typical of toluene")).to_be_visible()
+        card(kim, 5).get_by_text("Where it falls on the map").press("Enter")
+        expect(card(kim, 5).get_by_role("img", name="Map of 2 gases")).to_contain_text("#5")
         card(lee, 5).get_by_label("New gas").fill("xyl")
         press(card(kim, 5), "ethanol")
         expect(card(lee, 5)).to_contain_text("kim answered ethanol")
@@ -314,6 +316,9 @@ def test_a_nose_is_looked_after_as_far_as_the_acl_allows(page, mosquitto, visit,
         press(page, "Roll back to monday")
         press(page.get_by_role("alertdialog"), "Roll back")
         nose.status(gases=["ethanol", "toluene"])
+        press(page, "Delete monday")
+        press(page.get_by_role("alertdialog"), "Delete")
+        expect(button(page, "Delete monday")).to_be_hidden()
 
     # Anonymous clients get the labeller's rules.
     rules = ACL.read_text().partition("user labeller")[2].partition("\n\n")[0]
@@ -538,6 +543,16 @@ def test_no_known_gas_is_suggested_for_an_unknown_one(page, mosquitto, visit):
         press(page.locator("#results"), "#100")
         expect(page.locator("#correct .choice").first).to_contain_text("ethanol")
         expect(page.locator("#correct .primary")).to_have_count(0)
+
+
+def test_a_chart_gives_its_values_on_touch(page, mosquitto, visit):
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("nose", asks=[1])
+        visit()
+    readout = card(page, 1).locator(".readout")
+    expect(readout).to_have_text("Change from baselinesamplepurge")
+    card(page, 1).locator("canvas").locator("..").tap(position={"x": 100, "y": 20})
+    expect(readout).to_have_text(re.compile(r"\d+ s · sample · s\d+ \+[\d.]+%"))
 
 
 def test_a_ppm_is_read_as_it_was_meant(page, visit):

@@ -82,6 +82,7 @@ class DurableModel:
         if self._examples_removed:
             self.taught = _taught_in(self._stored())
         self._edited = self._examples_removed = False
+        self._labels.release()
 
     def observe(
         self,
@@ -172,13 +173,13 @@ class DurableModel:
             self._relabel(old, to, Author("rename", by))
 
     def merge(self, gas: str, into: str, by: str | None) -> None:
-        old, new, before = self._known(gas), self._known(into), self.copy()
+        old, new, before = self._known(gas), self._known(into), self.snapshot()
         self.existing().merge(old, new)
         self.checkpoints.keep_before("merge", before)
         self._relabel(old, new, Author("merge", by))
 
     def forget(self, gas: str, by: str | None) -> None:
-        name, copy = self._known(gas), self.copy()
+        name, copy = self._known(gas), self.snapshot()
         self.checkpoints.keep_before("forget", copy)
         self.existing().forget(name)
         self._revise(removal=True)
@@ -209,6 +210,12 @@ class DurableModel:
             cache=rebuilding.cache_of(recognizer, store.next_exposure_id, self.revision),
         )
 
+    def snapshot(self) -> ModelCopy:
+        """The same for a checkpoint, whose cache does not repeat the examples' features."""
+        copy = self.copy()
+        assert copy.cache
+        return replace(copy, cache=without_facts(copy.cache, self.existing(), recent=False))
+
     def begin(self, rig: Rig, n_features: int, author: Author) -> None:
         """Start from nothing."""
         options = self._options or (self.recognizer.options if self.recognizer else Options())
@@ -234,13 +241,14 @@ class DurableModel:
         requests = {request.exposure_id: request for request, _ in copy.requests}
         if self.rig and self.rig.same_features(rig) and self._info.n_features == info.n_features:
             recent |= dict(store.recent.after())
-            recent |= {n: each.measurement for n, each in store.labels.after() if each.measurement}
+            labels = self._labels.all().items()
+            recent |= {n: each.measurement for n, each in labels if each.measurement}
             requests |= self.requests if keep_requests else {}
         recent = recent or unlabelled or {}
         options = self._options or rebuilding.stored_options(info)
         recognizer = rebuilding.restore(copy, recent, requests, options)
         if self.gases:
-            self.checkpoints.keep_before(author.cause, self.copy())
+            self.checkpoints.keep_before(author.cause, self.snapshot())
         self.recognizer, self.rig = recognizer, rig
         self.requests = {number: requests[number] for number in recognizer.open_requests}
         store.ledger.model.info = replace(info, options=asdict(options))

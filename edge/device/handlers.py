@@ -138,7 +138,7 @@ class Handlers:
             case commands.Forget():
                 model.forget(command.gas, command.by)
             case commands.Checkpoint():
-                model.checkpoints.keep(command.name, model.copy())
+                model.checkpoints.keep(command.name, model.snapshot())
             case commands.Discard():
                 model.checkpoints.discard(command.name)
             case commands.Rollback():

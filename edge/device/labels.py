@@ -42,10 +42,19 @@ class Labels:
     def __init__(self, store: Store) -> None:
         self._store, self._table = store, store.labels
         self.get = store.labels.get
+        self._read: tuple[int, dict[int, LabelRecord]] | None = None  # after so many commits
 
     def all(self) -> dict[int, LabelRecord]:
         """By exposure id, in the order in which they were first labelled."""
-        return dict(sorted(self._table.after(), key=lambda item: item[1].first_revision))
+        commits = self._store.ledger.progress.commits
+        if self._read is None or self._read[0] != commits:  # one command may ask several times
+            in_order = sorted(self._table.after(), key=lambda item: item[1].first_revision)
+            self._read = commits, dict(in_order)
+        return dict(self._read[1])
+
+    def release(self) -> None:
+        """Free the memory of what `all` has read."""
+        self._read = None
 
     def is_repeat(self, command: Label | Withdraw) -> bool:
         """Whether the command has been carried out already. Refuses one whose `expect` is wrong.

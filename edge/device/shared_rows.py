@@ -18,9 +18,10 @@ from edge.store.records import Array, Cache, Measurement, ModelCopy, SharedRows
 OWN = np.iinfo(np.int64).min  # in place of a key: the row is still in the cache
 
 
-def without_facts(cache: Cache, recognizer: Recognizer) -> Cache:
-    """`cache` is the recognizer's, as it is now."""
-    keys = {each.features.tobytes(): each.exposure_id for each in recognizer.unlabelled()}
+def without_facts(cache: Cache, recognizer: Recognizer, recent: bool = True) -> Cache:
+    """`cache` is the recognizer's, as it is now. Without `recent`, only examples are left out."""
+    unlabelled = recognizer.unlabelled() if recent else []
+    keys = {each.features.tobytes(): each.exposure_id for each in unlabelled}
     for place, (number, features, _, _) in enumerate(recognizer.examples()):
         keys[features.tobytes()] = -1 - place if number is None else number
     state, shared = dict(cache.state), {}

@@ -38,10 +38,15 @@ class Table(Generic[T]):
         self._database.latest[self.name] = key, record
 
     def fill(self, records: Iterable[tuple[int, T]]) -> None:
-        """Replace all that the table holds."""
-        self.delete()
-        for key, record in records:
-            self.put(key, record)
+        """Replace all that the table holds. A row that stays as it is is not written again."""
+        bodies = {key: msgpack.encode(record) for key, record in records}
+        self.keep_only([*bodies])
+        statement = (
+            f"INSERT INTO {self.name} VALUES (?1, ?2, ?3) ON CONFLICT (key) "
+            "DO UPDATE SET crc = ?2, body = ?3 WHERE crc IS NOT ?2 OR body IS NOT ?3"
+        )
+        for key, body in bodies.items():
+            self._database.write(statement, key, self._checksum(key, body), body)
 
     def delete(self, first: int = 0, last: int = LAST_KEY) -> None:
         self._database.latest.pop(self.name, None)

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from calibration.learning.arrays import part
 from calibration.signals.exposure import Exposure
 from edge.store.folder import COPY_SECONDS
 from edge.store.reading import reading
@@ -101,3 +102,24 @@ def test_a_copy_that_a_crash_left_half_renewed_still_serves(desk, state, tmp_pat
     with open_desk(folder, desk.array) as reborn:
         assert "the last good copy" in reborn.store.recovery
         assert reborn.model.recognizer.label_of(1) == "ethanol"
+
+
+def test_a_checkpoint_holds_each_example_once_and_gives_back_the_same_learner(desk):
+    desk.live(60, days=300)
+    label_one(desk)
+    desk.ok("checkpoint", name="kept")
+    cached = b"".join(a.data for a in desk.model.checkpoints.get("kept").cache.state.values())
+    assert not any(each.features.tobytes() in cached for each in desk.model.recognizer.examples())
+    learned = part(desk.model.recognizer.state(), "model")
+    desk.ok("forget", gas="ethanol")
+    desk.ok("rollback", name="kept")
+    np.testing.assert_equal(part(desk.model.recognizer.state(), "model"), learned)
+
+
+def test_filling_a_table_writes_only_the_rows_that_differ(desk):
+    table, connection = desk.store.calibration, desk.store.database.connection
+    rows, before = dict(table.after()), connection.total_changes
+    rows[0], rows[10_000] = rows[1], rows.pop(2)
+    table.fill(rows.items())
+    desk.store.database.commit()
+    assert (dict(table.after()), connection.total_changes - before) == (rows, 3)

@@ -12,6 +12,7 @@ MIN_READINGS = 8  # the fewest from which noise can be estimated
 _SLOPE_SIGMAS = 6  # a smaller slope may be noise
 # For white noise: the median absolute value is 0.6745 sigma, and a second difference has √6 sigma.
 _MEDIAN_PER_SIGMA = 0.6745 * 6**0.5
+_MOST_SORTED = 128  # for more rows, it is quicker to select the middle one than to sort
 _MIN_DIVISOR = 1e-200  # readings are under 1e30, so no quotient overflows
 
 
@@ -22,8 +23,13 @@ def window(rate_hz: float) -> int:
 
 def median(rows: Floats) -> Floats:
     """The median along the first axis. On arrays this small, NumPy's own is ten times slower."""
-    ordered = np.sort(rows, axis=0)
-    return np.asarray((ordered[(len(rows) - 1) // 2] + ordered[len(rows) // 2]) / 2)
+    columns, middle = rows.T.copy(), len(rows) // 2
+    if len(rows) <= _MOST_SORTED:
+        columns.sort()
+        return np.asarray((columns.T[(len(rows) - 1) // 2] + columns.T[middle]) / 2)
+    columns.partition(middle)
+    lower = columns.T[middle] if len(rows) % 2 else columns[..., :middle].max(axis=-1)
+    return np.asarray((lower + columns.T[middle]) / 2)
 
 
 def safe_ratio(numerator: Floats, denominator: Floats) -> Floats:
@@ -35,7 +41,10 @@ def noise_of(recent: Floats) -> Floats:
     """Each sensor's noise, as a standard deviation. Second differences ignore smooth change."""
     if len(recent) < MIN_READINGS:
         return np.zeros(recent.shape[1])
-    return median(np.abs(recent[2:] - 2 * recent[1:-1] + recent[:-2])) / _MEDIAN_PER_SIGMA
+    second = recent[1:-1] * -2
+    second += recent[2:]
+    second += recent[:-2]
+    return median(np.abs(second, out=second)) / _MEDIAN_PER_SIGMA
 
 
 @dataclass(frozen=True)
@@ -61,4 +70,5 @@ class Baseline:
             (np.abs(moved) < _SLOPE_SIGMAS * noise / half**0.5) | (len(recent) < MIN_READINGS)
         ] = 0
         slope = moved * rate_hz / max(1, len(trend) - half)
-        return cls(len(quiet) / rate_hz, median(quiet), slope, noise, noise_of(quiet))
+        clean_air_noise = noise if len(quiet) == len(recent) else noise_of(quiet)
+        return cls(len(quiet) / rate_hz, median(quiet), slope, noise, clean_air_noise)

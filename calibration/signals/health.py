@@ -235,15 +235,20 @@ class Health:
     def _fell_to_zero(self, noise: Floats) -> Mask:
         """Sensors that fell to zero during the exposure, and have stayed there."""
         sensors = self._sensors
+        if not (zero := sensors["value"] == 0).any():
+            return np.asarray(zero)
         lasting = sensors["unchanged"] >= self._count / _ZERO_DURATION_DIVISOR
         was_nonzero = np.abs(sensors["start"]) > _RESPONSE_SIGMAS * noise
-        return np.asarray((sensors["value"] == 0) & lasting & was_nonzero)
+        return np.asarray(zero & lasting & was_nonzero)
 
     def _flatness(
         self, span: tuple[Floats, Floats], expected: Mask, baseline: Baseline, final: bool
     ) -> tuple[Mask, Mask]:
         """Sensors that have frozen, and those that were clipped at the top of their response."""
         sensors, (high, low) = self._sensors, span
+        longest = np.maximum(sensors["flat"], sensors["unchanged"])
+        if not (flat := (high == low) | (longest >= _MIN_FLAT_SAMPLES)).any():
+            return flat, flat
         constant = (high == low) & (self._count >= _MIN_FLAT_SAMPLES)
         array_dithers = np.mean(baseline.noise > sensors["resolution"]) >= _DITHERING_ARRAY_SHARE
         dithers = (self._dithers | array_dithers) & (self._count >= _DITHERING_FLAT_SAMPLES)
@@ -264,13 +269,13 @@ class Health:
 
     def _noisy(self, noise: Floats, level: Floats) -> Mask:
         share = noise / np.maximum(np.abs(level), noise + _TINY)
+        if not (large := share > self._threshold).any():
+            return large
         above_others = (noise > _NOISY_FACTOR * median(noise)) & (
             share > _NOISY_FACTOR * median(share)
         )
         above_usual = noise > _NOISY_FACTOR * self._usual_noise
-        return np.asarray(
-            (above_others | above_usual) & (share > self._threshold) & (noise > self._step(level))
-        )
+        return np.asarray((above_others | above_usual) & large & (noise > self._step(level)))
 
     def _fault_names(self, dead: Mask, frozen: Mask, clipped: Mask, noisy: Mask) -> dict[int, str]:
         faults = {}

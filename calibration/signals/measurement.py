@@ -62,7 +62,7 @@ class Measurement:
             responded=bool(moved.any()),
             flags=tuple(sorted(self.flags)),
             faults=faults,
-            trace=np.vstack([self.baseline.level, trace.values]),
+            trace=np.concatenate([self.baseline.level[None], trace.values]),
             trace_time=np.concatenate([[-1 / self._rate_hz], trace.time - trace.time[0]]),
             trace_phase=np.concatenate([np.array([BASELINE], np.uint8), phases]),
             temperature=temperature,
@@ -76,14 +76,16 @@ class Measurement:
         return self.baseline.slope * min(sum(self.counts.values()) / self._rate_hz, longest)
 
     def _judge(self, change: Floats, final: bool) -> tuple[Mask, dict[int, str]]:
-        if not self.found:  # a blank on the tail of another exposure moves, but is no response
+        # A blank on the tail of another exposure moves, but is no response.
+        if not self.found and self.baseline.slope.any():
             explained = np.clip(self._drift(60) * np.sign(change), 0, np.abs(change))
             change = change - explained * np.sign(change)
         return self._health.check(self.baseline, change, self.extractor.extremes, final)
 
     def _unrecovered(self, previous: Exposure | None, change: Floats, moved: Mask) -> bool:
         """Whether the typical sensor held a tenth of its last response, or was still moving."""
-        if moved.any() and median(np.abs(safe_ratio(self._drift(30), change)[moved])) > 0.1:
+        is_moving = self.baseline.slope.any() and moved.any()
+        if is_moving and median(np.abs(safe_ratio(self._drift(30), change)[moved])) > 0.1:
             return True
         if previous is None:
             return False

@@ -15,7 +15,7 @@ from firmware_bridge.errors import NOT_UTF_8, FormatError, LineError
 MAX_BYTES = 2 << 30
 MAX_WHOLE_BYTES = 64 << 20  # for a format that cannot be read in pieces
 MAX_FILE_LINE = 1 << 20  # characters; a feature table's lines are long
-FIRST_PIECE, PIECE = 1 << 16, 1 << 18
+FIRST_PIECE, PIECE = 1 << 16, 1 << 20
 MAX_QUOTED_LINES = 50
 OPEN_QUOTE = re.compile(r'(?:^|[,;\t]) *"(?:[^"]|"")*$')
 

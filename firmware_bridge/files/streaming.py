@@ -5,7 +5,9 @@ passed over, and counted in the notes.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, groupby, islice
 from pathlib import Path
 
@@ -23,6 +25,7 @@ SUMMARY = re.compile(rf'^"?({"|".join(SUMMARIES)})"?[,;\t]', re.IGNORECASE | re.
 PATIENT_ROWS = 200  # after this many, more would not settle a doubt about a column
 BULK_LINES = 256  # tried at once, in a piece that has an odd line
 KEPT_BYTES = 1 << 20  # of samples: a recording this short is parsed only once
+BLOCKS_AHEAD = 2  # that a longer one is parsed ahead of its use
 
 
 class Recording:
@@ -89,10 +92,15 @@ class Recording:
             # A layout keeps count of its rows, so each reading needs its own.
             layout, self._unused = self._unused or self._find_layout(), None
             reading = _Reading(layout, Scanner(self._wire), self._above)
-            for event in chain([self.hello], reading.events(self._text())):
-                size += event.values.nbytes if isinstance(event, Block) else 0
-                kept += [event] if size <= KEPT_BYTES else []
+            events = chain([self.hello], reading.events(self._text()))
+            for event in events:
                 yield event
+                size += event.values.nbytes if isinstance(event, Block) else 0
+                if size > KEPT_BYTES:
+                    kept.clear()
+                    yield from _read_ahead(events)
+                    break
+                kept.append(event)
         self._found, self._kept = reading.notes(), kept if size <= KEPT_BYTES else None
 
     def runs(self) -> Iterator[Iterator[Block]]:
@@ -108,6 +116,15 @@ class Recording:
 
         for _, run in groupby(numbered(), key=lambda item: item[0]):
             yield (block for _, block in run)
+
+
+def _read_ahead(events: Iterator[Hello | Block]) -> Iterator[Hello | Block]:
+    """The same events, and any error in its turn, parsed on another thread."""
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = deque(reader.submit(next, events, None) for _ in range(BLOCKS_AHEAD))
+        while (event := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, events, None))
+            yield event
 
 
 def _scan(piece: Piece, scanner: Scanner) -> Iterator[Line]:

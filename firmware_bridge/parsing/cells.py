@@ -84,7 +84,7 @@ def decimal_mark(cells: Collection[str]) -> str | None:
 
 def _mark_by_size(cells: Sequence[str]) -> str | None:
     """In a column that holds both 987 and 1,023, the comma separates thousands."""
-    if not any(len(cell.partition(" ")[0]) == 3 for cell in cells):
+    if "".join(cells).isdigit() or not any(len(cell.partition(" ")[0]) == 3 for cell in cells):
         return None
     texts = [split_unit(cell)[0] for cell in cells if cell]
     small = [text for text in texts if len(text) == 3 and text.isdigit()]

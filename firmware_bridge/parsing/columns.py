@@ -143,7 +143,7 @@ def find(column: Column, names: Sequence[str], key: str) -> int:
 def numbers(cells: Sequence[str], name: str) -> Floats | None:
     """A column as numbers, or None if it holds hardly any."""
     try:
-        return np.array(cells, dtype=np.float64)
+        return np.fromiter(map(float, cells), np.float64, len(cells))
     except ValueError:
         around = ("", "") if name and not names_sensor(name) else affixes(cells)
     values = [number(without(around, cell)) for cell in cells]

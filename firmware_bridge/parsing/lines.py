@@ -20,7 +20,7 @@ from firmware_bridge.samples import MAX_NAME, Phase
 MAX_LINE = 8192
 NAMED = "named"  # in place of a separator, for lines that name their own cells
 
-PLAIN = re.compile(r"[-+.\de]+([,\t])(?:[-+.\de]|\1)*")
+PLAIN = re.compile(r"[-+.\de]++(?:(,)[-+.\de,]*+|(\t)[-+.\de\t]*+)")
 PLAIN_PAIR = re.compile(r"([A-Za-z]\w{0,63})[:=] ?(-?[\d.]+)")
 PLAIN_PAIRS = re.compile(rf"{PLAIN_PAIR.pattern}(?:(?:[,;&\t ] ?){PLAIN_PAIR.pattern})*")
 ESPHOME = re.compile(r"\[[A-Z]{1,2}\]\[([\w.]+)(?::\d+)?\]")
@@ -114,7 +114,8 @@ def split(text: str) -> Line:
 
 def _split(text: str) -> Line:
     if plain := PLAIN.fullmatch(text):  # the usual case, at speed
-        return Line(plain[1], text.split(plain[1]))
+        separator = plain[1] or plain[2]
+        return Line(separator, text.split(separator))
     if PLAIN_PAIRS.fullmatch(text):
         names, cells = zip(*PLAIN_PAIR.findall(text), strict=True)
         return Line(NAMED, list(cells), names)

@@ -33,6 +33,8 @@ def without_stamp(text: str) -> tuple[str, str]:
     """The rest of a line, and the time that it began with, if any."""
     text = (COLOUR.sub("", text) if "\x1b" in text else text).strip(" \r\n")
     stamp = ""
+    if ":" not in text and " " not in text:  # every stamp has one or the other
+        return text, stamp
     if found := STAMP.match(text):
         text, stamp = text[found.end() :], found[found.lastindex or 0]
     if found := ESP_IDF.match(text):

@@ -127,6 +127,7 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+@lru_cache(maxsize=1024)
 def spaced(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", name.casefold()))
 

@@ -86,9 +86,10 @@ def _is_key(at: int, names: Sequence[str], columns: Cells) -> bool:
 
 def _sets_heater(name: str, cells: Sequence[str]) -> bool:
     """Whether it is the heater's temperature or voltage, and takes a few values well apart."""
+    if not (role(name) == "heater" and words(name) & HEATER_SETTINGS):
+        return False
     levels = sorted({value for cell in set(cells) if (value := number(cell)) is not None})
-    is_setting = role(name) == "heater" and words(name) & HEATER_SETTINGS and len(levels) > 1
-    return bool(is_setting) and all(high > 1.03 * low for low, high in pairwise(levels))
+    return len(levels) > 1 and all(high > 1.03 * low for low, high in pairwise(levels))
 
 
 def unmarked_period(sensors: Cells) -> int | None:
@@ -103,7 +104,9 @@ def unmarked_period(sensors: Cells) -> int | None:
 def _jumps(values: Floats) -> bool:
     """Whether readings differ from row to row by more than one sensor's would."""
     with np.errstate(all="ignore"):
-        steps = np.diff(values)
+        steps = values[1:] - values[:-1]
+        if not len(steps) or abs(steps).max() <= 0.1 * abs(values).min():  # usual, and quick
+            return False
         return bool((steps < 0).any() and np.median(abs(steps)) > 0.1 * np.median(abs(values)))
 
 

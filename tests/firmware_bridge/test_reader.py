@@ -4,7 +4,7 @@ import json
 import os
 import tracemalloc
 from datetime import datetime, timedelta
-from threading import Thread
+from threading import Thread, active_count
 
 import numpy as np
 import openpyxl
@@ -218,15 +218,25 @@ def test_a_file_past_its_limit_is_refused_unread(save, name):
 
 
 def test_a_long_recording_is_never_in_memory(save):
-    rows = "".join(f"{n},1.2345,2.3456,3.4567,4.5678\n" for n in range(400_000))
+    rows = "".join(f"{n},1.2345,2.3456,3.4567,4.5678\n" for n in range(1_200_000))
     recording = read(save("time,a,b,c,d\n" + rows))
     whole(recording)  # loads the compiled parser
     tracemalloc.start()
     try:
-        assert sum(len(block) for run in recording.runs() for block in run) == 400_000
+        assert sum(len(block) for run in recording.runs() for block in run) == 1_200_000
         assert tracemalloc.get_traced_memory()[1] < len(rows) / 3
     finally:
         tracemalloc.stop()
+
+
+def test_a_bad_row_deep_in_a_long_recording_is_reported_after_the_rows_before_it(save):
+    rows = "".join(f"{n},1.2345,2.3456,3.4567,4.5678\n" for n in range(200_000))
+    threads, times = active_count(), []
+    blocks = next(read(save(f"time,a,b,c,d\n{rows}200000,1.2,x,3.4,4.5\n{rows}")).runs())
+    with pytest.raises(FormatError, match="line 200002"):
+        times.extend(time for block in blocks for time in block.time.tolist())
+    assert len(times) > 150_000
+    assert (times, active_count()) == (sorted(set(times)), threads)
 
 
 def test_a_pipe_is_read_once(tmp_path):

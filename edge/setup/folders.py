@@ -175,7 +175,33 @@ class _Read(NamedTuple):
     file: File
     found: list[Measured]
     whole: list[Measured]
-    has_marks: bool
+
+
+@dataclass
+class _Vote:
+    """Whether each file is one sample.
+
+    Once the other files cannot change the result, they need be measured only one way.
+    """
+
+    voters: int  # at most, since a file may prove unreadable
+    cast: int = 0
+    found: int = 0  # files with an exposure in clean air
+
+    def add(self, read: _Read) -> None:
+        if _has_a_say(read.file):
+            self.cast += 1
+            self.found += _has_exposure(read)
+
+    @property
+    def settled(self) -> bool | None:
+        if self.found >= FOUND_SHARE * self.voters:
+            return False
+        return True if self.found + self.voters - self.cast < FOUND_SHARE * self.voters else None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.found < FOUND_SHARE * self.cast
 
 
 def read_examples(
@@ -193,25 +219,32 @@ def read_examples(
     rig = rig or Rig.of_board(result.hello, feature_sets.DEFAULT.name)
     reads: list[_Read] = []
     described: dict[str, list[Path]] = defaultdict(list)  # each line of description's files
+    vote = _Vote(sum(map(_has_a_say, result.recordings))) if whole is None else None
     for done, file in enumerate(result.recordings, 1):
         with result.leaving_out(file.path):
             recording = result.open(file.path, config, rig.channels)
             if mismatch := rig.mismatch(recording.hello):
                 raise RefusalError(f"it differs from {others}: {mismatch}")
+            if vote and next(next(recording.runs())).phase is not None:  # valve marks overrule it
+                if whole:
+                    read_examples(result, config, Choices(whole_files=False), None, progress)
+                    return
+                vote, whole = None, False
             found = [] if whole else list(result.measure(recording, config, whole=False))
-            has_marks = next(next(recording.runs())).phase is not None
-            is_needed = whole or (whole is None and not has_marks)
-            wholes = list(result.measure(recording, config, whole=True)) if is_needed else []
-            reads.append(_Read(file, found, wholes, has_marks))
+            wholes = [] if whole is False else list(result.measure(recording, config, whole=True))
+            reads.append(_Read(file, found, wholes))
+            if vote and whole is None:
+                vote.add(reads[-1])
+                whole = vote.settled
             for line in brief(recording):
                 described[line].append(file.path)
         if progress:
             progress(done, len(result.recordings))
     result.notes[:0] = _summarise(described, len(reads))
-    if whole is None and (whole := _are_whole(reads)):
+    if vote and (whole := vote.is_whole):
         result.notes.append(
-            f"Each file is one sample: {len(reads) - sum(map(_has_exposure, reads))} of "
-            f"{len(reads)} lack clean air followed by a response (--no-whole-files overrules this)"
+            f"Each file is one sample: {vote.cast - vote.found} of the {vote.cast} searched "
+            "lack clean air followed by a response (--no-whole-files overrules this)"
         )
     elif whole:
         result.notes.append("Each file is one sample")
@@ -241,12 +274,9 @@ def _has_exposure(read: _Read) -> bool:
     return bool(found) and all(not label or gas_key(label) in BLANKS for label in missed)
 
 
-def _are_whole(reads: Sequence[_Read]) -> bool:
-    """Recordings of clean air have no exposure either way, so they have no say."""
-    voters = [each for each in reads if gas_key(each.file.gas) not in BLANKS]
-    if any(each.has_marks for each in reads):
-        return False
-    return sum(map(_has_exposure, voters)) < FOUND_SHARE * len(voters)
+def _has_a_say(file: File) -> bool:
+    """Recordings of clean air have no exposure either way."""
+    return gas_key(file.gas) not in BLANKS
 
 
 def _add_examples(result: Folder, file: File, measured: Sequence[Measured]) -> None:

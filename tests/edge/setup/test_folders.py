@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from calibration.signals.settings import SignalSettings
+from edge.config import Config
 from edge.setup import naming
+from edge.setup.folders import Choices, list_folders, read_examples
 from edge.setup.install import open_readonly
 from edge.setup.recordings import exposures_in
 from firmware_bridge.settings import WireFormat
@@ -49,6 +51,19 @@ def test_the_folder_decides_as_a_whole_unless_it_is_overruled(tmp_path):
     assert (report["whole_files"], report["exposures"]) == (False, 6)
     assert "no exposure" in report["skipped"][str(odd)]
     assert report_of(folder, "--whole-files")["exposures"] == 12
+
+
+def test_valve_marks_in_the_last_file_overrule_a_vote_that_was_already_settled(tmp_path):
+    folder = fill(tmp_path, lead=2, count=6)
+    for gas in GASES:
+        rows = np.column_stack([np.repeat([0, 1, 2], [20, 60, 60]), sniff(gas)])
+        path, header = folder / max(GASES) / f"z{gas}.csv", "phase,MQ0,MQ1,MQ2,MQ3"
+        np.savetxt(path, rows, "%g", ",", header=header, comments="")
+    listed = list_folders([folder], Config(), Choices())
+    read_examples(listed, Config(), Choices())
+    assert listed.whole_seconds is None
+    assert not any("whole_sample" in each.exposure.flags for each in listed.examples)
+    assert sum(each.file.path.name[0] == "z" for each in listed.examples) == len(GASES)
 
 
 @pytest.mark.parametrize(

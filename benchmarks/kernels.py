@@ -114,13 +114,14 @@ def compare(
 
 
 def measure() -> list[Row]:
-    level_2 = "SciPy BLAS, the faster of full and packed", [full_blas, packed_blas], 1.1, 2
+    level_2 = "SciPy BLAS, the faster of full and packed", [full_blas, packed_blas]
     level_3 = "SciPy BLAS level 3", [level_3_blas], 0.9, 1.5
     with threadpool_limits(1):
         numpy = compare(PAPER_SIZE, 1, "plain NumPy", [plain_numpy], 8, 16)
         return [
             Row(numpy.what, "pyoselm partial_fit", numpy.ours, time_pyoselm(), 200, 500),
             numpy,
-            *(compare(size, 1, *level_2) for size in (PAPER_SIZE, DEFAULT_SIZE)),
+            compare(PAPER_SIZE, 1, *level_2, 1.8, 2.2),
+            compare(DEFAULT_SIZE, 1, *level_2, 1.1, 2),
             *(compare(PAPER_SIZE, rank, *level_3) for rank in (8, 32)),
         ]

@@ -19,6 +19,8 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+REORDERING = {"reassoc", "contract", "nsz"}
+
 log = logging.getLogger(__name__)
 
 
@@ -29,7 +31,12 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """The same, but sums may be reordered and fused, which lets dot products use SIMD."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=REORDERING)
+
+
+def in_place_kernel(function: Function) -> Function:
+    """A `vector_kernel` that makes no array, and so need not count references to its slices."""
+    return _compile(function, fastmath=REORDERING, _nrt=False)
 
 
 def subroutine(function: Function) -> Function:
@@ -41,8 +48,8 @@ def subroutine(function: Function) -> Function:
     return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+def _compile(function: Function, **options: object) -> Function:
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", **options)
     if dispatcher is function:  # NUMBA_DISABLE_JIT is set
         return function
     try:

@@ -13,13 +13,13 @@ take four rows at a time, which keeps their running sums in registers.
 
 import math
 
-from calibration.jit import vector_kernel
+from calibration.jit import in_place_kernel
 from calibration.learning.arrays import Floats
 
 TILE = 16
 
 
-@vector_kernel
+@in_place_kernel
 def _dot(a: Floats, b: Floats, size: int) -> float:
     total = 0.0
     for j in range(size):
@@ -27,13 +27,13 @@ def _dot(a: Floats, b: Floats, size: int) -> float:
     return total
 
 
-@vector_kernel
+@in_place_kernel
 def _add(total: Floats, factor: float, vector: Floats, size: int) -> None:
     for j in range(size):
         total[j] += factor * vector[j]
 
 
-@vector_kernel
+@in_place_kernel
 def _multiply(
     half: Floats, size: int, rows: Floats, products: Floats, count: int, backwards: bool
 ) -> None:
@@ -47,18 +47,35 @@ def _multiply(
             h0, h1, h2, h3 = row[i], row[i + 1], row[i + 2], row[i + 3]
             s0 = s1 = s2 = s3 = 0.0
             for j in range(end):
-                s0 += a0[j] * row[j]
-                s1 += a1[j] * row[j]
-                s2 += a2[j] * row[j]
-                s3 += a3[j] * row[j]
-                product[j] += a0[j] * h0 + a1[j] * h1 + a2[j] * h2 + a3[j] * h3
+                x, b0, b1, b2, b3 = row[j], a0[j], a1[j], a2[j], a3[j]
+                s0, s1, s2, s3 = s0 + b0 * x, s1 + b1 * x, s2 + b2 * x, s3 + b3 * x
+                product[j] += b0 * h0 + b1 * h1 + b2 * h2 + b3 * h3
             product[i] += s0
             product[i + 1] += s1
             product[i + 2] += s2
             product[i + 3] += s3
 
 
-@vector_kernel
+@in_place_kernel
+def _subtract_held(
+    product: Floats, row: Floats, held: Floats, steps: Floats, count: int, size: int
+) -> None:
+    """product −= Σ step · u uᵀ row, over the first `count` held-back updates."""
+    whole = count // 4 * 4
+    for k in range(0, whole, 4):
+        u0, u1, u2, u3 = held[k], held[k + 1], held[k + 2], held[k + 3]
+        s0 = s1 = s2 = s3 = 0.0
+        for j in range(size):
+            x = row[j]
+            s0, s1, s2, s3 = s0 + u0[j] * x, s1 + u1[j] * x, s2 + u2[j] * x, s3 + u3[j] * x
+        s0, s1, s2, s3 = s0 * steps[k], s1 * steps[k + 1], s2 * steps[k + 2], s3 * steps[k + 3]
+        for j in range(size):
+            product[j] -= s0 * u0[j] + s1 * u1[j] + s2 * u2[j] + s3 * u3[j]
+    for k in range(whole, count):
+        _add(product, -steps[k] * _dot(held[k], row, size), held[k], size)
+
+
+@in_place_kernel
 def _factors(held: Floats, steps: Floats, k: int, i: int) -> tuple[float, float, float, float]:
     """How much of each of the updates k to k + 3 row i loses."""
     return (
@@ -69,7 +86,7 @@ def _factors(held: Floats, steps: Floats, k: int, i: int) -> tuple[float, float,
     )
 
 
-@vector_kernel
+@in_place_kernel
 def _scale_diagonal_tiles(half: Floats, size: int, factor: float) -> None:
     for i in range(size):
         tile = half[i, i // TILE * TILE :]
@@ -77,7 +94,7 @@ def _scale_diagonal_tiles(half: Floats, size: int, factor: float) -> None:
             tile[j] *= factor
 
 
-@vector_kernel
+@in_place_kernel
 def apply_held(half: Floats, size: int, held: Floats, steps: Floats) -> None:
     """Write a full set of held-back updates into `half`."""
     _scale_diagonal_tiles(half, size, 2.0)
@@ -96,7 +113,7 @@ def apply_held(half: Floats, size: int, held: Floats, steps: Floats) -> None:
     _scale_diagonal_tiles(half, size, 0.5)
 
 
-@vector_kernel
+@in_place_kernel
 def absorb(
     half: Floats,
     held: Floats,
@@ -123,8 +140,7 @@ def absorb(
         _multiply(half, size, padded, held[count:], block, count % 2 == 1)
         for k in range(block):
             row, gain, weight = padded[k], held[count], weights[done]
-            for earlier in range(count):
-                _add(gain, -steps[earlier] * _dot(held[earlier], row, size), held[earlier], size)
+            _subtract_held(gain, row, held, steps, count, size)
             pivot = 1.0 + weight * _dot(gain, row, size)
             if not 0.0 < pivot < math.inf:
                 return -1 - count
@@ -141,7 +157,7 @@ def absorb(
     return count
 
 
-@vector_kernel
+@in_place_kernel
 def assess(
     half: Floats,
     held: Floats,

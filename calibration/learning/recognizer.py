@@ -232,11 +232,11 @@ class Recognizer:
 
     def examples(self) -> list[LabelledExposure]:
         """The calibration rows, then the labels that are kept, oldest first."""
-        return [self._example(row) for row in range(len(self._examples))]
+        return self._examples_in(0, len(self._examples))
 
     def example_of(self, exposure_id: int) -> LabelledExposure | None:
         row = self._examples.find(exposure_id)
-        return None if row is None else self._example(row)
+        return None if row is None else self._examples_in(row, row + 1)[0]
 
     @property
     def labelled_ids(self) -> list[int]:
@@ -367,13 +367,17 @@ class Recognizer:
             raise InputError(f"exposure {exposure_id} has no label, or one too old to change")
         return row
 
-    def _example(self, row: int) -> LabelledExposure:
-        examples = self._examples
-        return LabelledExposure(
-            int(examples.exposure_ids[row]) if row >= examples.source else None,
-            examples.features[row].copy(),
-            self._gases.names[int(examples.gases[row])],
-            float(examples.ppm[row]) if examples.ppm[row] > 0 else None,
+    def _examples_in(self, start: int, stop: int) -> list[LabelledExposure]:
+        examples, names, rows = self._examples, self._gases.names, slice(start, stop)
+        ids = examples.exposure_ids[rows].tolist()
+        return list(
+            map(
+                LabelledExposure,
+                [n if row >= examples.source else None for row, n in enumerate(ids, start)],
+                examples.features[rows].copy(),
+                [names[gas] for gas in examples.gases[rows].tolist()],
+                [ppm if ppm > 0 else None for ppm in examples.ppm[rows].tolist()],
+            )
         )
 
     def _correct(self, row: int, gas: int, ppm: float) -> None:

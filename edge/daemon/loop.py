@@ -178,6 +178,7 @@ class Daemon:
             self._air.refresh()
         response = self._handlers.handle(name, payload)
         if response.status == "ok":  # whoever hears `ok` finds the retained topics up to date
+            self._store.maintain(time.monotonic())  # an edit can write megabytes
             self._air.refresh()
             self._uplink.flush()
             self._publish_status()

@@ -19,11 +19,13 @@ DISK_TROUBLE = {
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY,
 }
-DISK_SETTINGS = """
+LOG_BYTES = 4_000_000  # a longer write-ahead log is due for `empty_log`
+# SQLite's own checkpoint would hold up a commit, so it comes only if the log grows far longer.
+DISK_SETTINGS = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
-    PRAGMA wal_autocheckpoint = 4000;
-    PRAGMA journal_size_limit = 8000000;
+    PRAGMA wal_autocheckpoint = 12000;
+    PRAGMA journal_size_limit = {LOG_BYTES};
     PRAGMA cache_size = -256;
 """
 
@@ -63,6 +65,23 @@ def copy_to_file(connection: sqlite3.Connection, path: Path) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync(path.parent)
+
+
+def log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def has_long_log(path: Path) -> bool:
+    with suppress(OSError):
+        return log_of(path).stat().st_size > LOG_BYTES
+    return False
+
+
+def empty_log(path: Path) -> None:
+    """Move the log's pages into the file, on any thread. No reader or writer waits for this."""
+    # If the disk is in trouble, the next commit meets that too.
+    with suppress(sqlite3.Error), closing(connect(path, "rw", LOCK_SECONDS)) as connection:
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def sync(path: Path) -> None:
@@ -120,7 +139,7 @@ class Database:
 
     def attach(self, path: Path) -> None:
         """Write to the file from now on. After trouble, first bring it up to date."""
-        log = path.with_name(f"{path.name}-wal")
+        log = log_of(path)
         try:
             if self.trouble and not path.exists():
                 log.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edge.errors import RefusalError
 from edge.store import good_copy
-from edge.store.database import DamageError, connect, copy_to_file
+from edge.store.database import DamageError, connect, copy_to_file, empty_log, has_long_log
 from edge.store.reading import reading
 from edge.store.records import FORMAT
 from edge.store.recovery import recover
@@ -76,9 +76,10 @@ class FolderStore(Store):
             self._tally.unlink(missing_ok=True)
             with Store.in_memory() as empty:
                 empty.save_as(self.path)
-        # The daily copy is made on its own thread, so that no result waits for it.
+        # Another thread makes the daily copy and empties the log, so that no result waits for it.
         self._copier = ThreadPoolExecutor(1, "good-copy")
         self._copying: Future[None] | None = None
+        self._emptied_at = 0  # the number of commits when the log was last emptied
         good_copy.undo_unfinished(self._good_copy)
         try:
             self._open()
@@ -122,18 +123,23 @@ class FolderStore(Store):
             raise OSError(f"cannot write {self.path}: {self.database.trouble}")
 
     def maintain(self, now: float) -> None:
-        """Call often, with the monotonic time: tries a troubled disk again, renews the copy."""
+        """Call often, with the monotonic time: retries a troubled disk, and does the upkeep."""
         self.database.check_files()
-        if self.database.trouble and now - self._retried_at >= RETRY_SECONDS:
-            self._retried_at = now
-            self._attach()
-        if self._copying and self._copying.done():
-            self._await_copy()
-        if now - self._copied_at >= COPY_SECONDS and not (self.database.trouble or self._copying):
+        if self._copying and not self._copying.done():
+            return
+        self._await_copy()
+        commits = self.ledger.progress.commits
+        if self.database.trouble:
+            if now - self._retried_at >= RETRY_SECONDS:
+                self._retried_at = now
+                self._attach()
+        elif now - self._copied_at >= COPY_SECONDS:
             self._copied_at = now
             self._copying = self._copier.submit(
                 good_copy.renew_from_file, self.path, self._good_copy
             )
+        elif commits != self._emptied_at and has_long_log(self.path):
+            self._emptied_at, self._copying = commits, self._copier.submit(empty_log, self.path)
 
     def refresh_good_copy(self) -> None:
         """Copy the model's facts, if people have changed them since the last copy."""

@@ -9,8 +9,10 @@ import pytest
 
 from calibration.learning.arrays import part
 from calibration.signals.exposure import Exposure
+from edge.store.database import LOG_BYTES
 from edge.store.folder import COPY_SECONDS
 from edge.store.reading import reading
+from edge.store.records import Outgoing
 from edge.store.store import ONLY
 from tests.device import calibrate, crashed_copy, open_desk
 
@@ -123,3 +125,15 @@ def test_filling_a_table_writes_only_the_rows_that_differ(desk):
     table.fill(rows.items())
     desk.store.database.commit()
     assert (dict(table.after()), connection.total_changes - before) == (rows, 3)
+
+
+def test_a_long_log_is_emptied_between_commits_and_not_in_one(desk, state):
+    log, size = state / "state.db-wal", (state / "state.db").stat().st_size
+    desk.store.outbox.table.put(10**6, Outgoing("filler", bytes(LOG_BYTES + 500_000)))
+    desk.store.commit()
+    assert (state / "state.db").stat().st_size == size
+    desk.store.maintain(time.monotonic())
+    desk.store._await_copy()
+    assert (state / "state.db").stat().st_size > size + LOG_BYTES
+    label_one(desk)
+    assert log.stat().st_size <= LOG_BYTES

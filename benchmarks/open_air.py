@@ -1,10 +1,10 @@
-"""The figures for open air: python -m benchmarks.open_air [SEED...]
+"""The figures for open air: python -m benchmarks.open_air [--nonlinear] [SEED...]
 
 Each seed is a simulated array, taught with 25 short sniffs and then left for 30 days. At each of
 the scene's restarts the device is opened again from its store. Nobody answers its requests.
 """
 
-import sys
+import argparse
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ from edge.setup.recordings import events_in
 from edge.store.store import Store
 from firmware_bridge.samples import Block, Hello
 
-SEEDS = range(301, 306)  # the rules were developed on seeds under 300
+SEEDS = range(401, 406)  # the rules were developed on seeds under 400
 DAYS = 30
 CLEAN_PARTS = ("weather", "humidity", "selective", "restarts")
 SLACK_SECONDS = 300  # a result this soon after an episode still belongs to it
@@ -153,14 +153,14 @@ def follow(scene: Scene) -> Iterator[Found]:
         yield from nose.feed(block_of(stretch))
 
 
-def main(seeds: Sequence[int]) -> None:
+def main(seeds: Sequence[int], nonlinear: bool) -> None:
     total, false, began = Tally(), 0, time.process_time()
     for seed in seeds:
-        scene, tally = Scene(seed, DAYS, PARTS), Tally()
+        scene, tally = Scene(seed, DAYS, PARTS, nonlinear), Tally()
         found = list(follow(scene))
         for each in (tally, total):
             each.add(scene.episodes, found)
-        false += (alarms := len(list(follow(Scene(seed, DAYS, CLEAN_PARTS)))))
+        false += (alarms := len(list(follow(Scene(seed, DAYS, CLEAN_PARTS, nonlinear)))))
         array = f"seed {seed}, {scene.channels} sensors in {scene.units}"
         print(f"{array}: {tally}; {alarms} in clean air")
     months = len(seeds) * DAYS / 30
@@ -171,4 +171,7 @@ def main(seeds: Sequence[int]) -> None:
 
 
 if __name__ == "__main__":
-    main([int(seed) for seed in sys.argv[1:]] or SEEDS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seeds", nargs="*", type=int, default=SEEDS)
+    parser.add_argument("--nonlinear", action="store_true", help="use the harder sensor model")
+    main(**vars(parser.parse_args()))

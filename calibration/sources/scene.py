@@ -5,6 +5,10 @@ and humidity with a lag, and drifts at random. The response is a power law of th
 with first-order kinetics and a slow tail, and it also depends on the humidity. Gases add. One gas
 is oxidising, and moves the array the other way. Some arrays have selective sensors, which ignore
 most gases. None of this is evidence about real sensors.
+
+A `nonlinear` array is harder. Its sensors' exponents differ more, gases compete for a sensor's
+surface instead of adding, and counts and volts come from a voltage divider. So a gas's pattern
+changes with its concentration, and a second gas adds less than it would give alone.
 """
 
 import math
@@ -33,6 +37,7 @@ _GUST_SECONDS, _GUST_SPREAD = (4, 40), (0.4, 1.0)  # of the log of the concentra
 _PUFF_SECONDS = 60, 1800  # of a second gas
 _HUMIDITY_STEPS_A_DAY, _RESTARTS_A_DAY = 2, 0.5
 _DRIFT_A_DAY = 0.01  # the standard deviation of a sensor's random walk
+_LOAD_CONDUCTANCE = 4.0  # of the voltage divider, where a sensor in clean air has about 1
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class Stretch(NamedTuple):
 class Scene:
     """`parts` are some of `PARTS`. With no kind of episode among them, the air is clean."""
 
-    def __init__(self, seed: int, days: float, parts: Collection[str] = PARTS) -> None:
+    def __init__(
+        self, seed: int, days: float, parts: Collection[str] = PARTS, nonlinear: bool = False
+    ) -> None:
         self._random = random = np.random.default_rng([seed, 0])
         self._parts, self.seconds = parts, round(days * DAY)
         self.channels = channels = int(random.integers(5, 13))
@@ -74,6 +81,9 @@ class Scene:
         if "selective" in parts:
             self._sensitivity[ignored] = 0
         self._exponent = random.uniform(0.45, 0.7, channels) + random.normal(0, 0.02, pairs)
+        self._nonlinear = nonlinear
+        if nonlinear:
+            self._exponent[:] = np.random.default_rng([seed, 3]).uniform(0.5, 0.9, channels)
         self._rise = random.uniform(3, 12, channels)
         self._decay = self._rise * random.uniform(1.5, 3, channels)
         self._tail_share = random.uniform(0, 0.08, channels)
@@ -168,9 +178,13 @@ class Scene:
         weather = self._per_degree * (temperature[:, None] - 20) + self._humidity_power * damp
         _lag(weather, state[0], self._weather_lag, self._weather_lag)
         response = np.zeros((2, *weather.shape))  # to reducing gases, and to the oxidising one
+        power = self._exponent[0] if self._nonlinear else 1.0  # responses add under this root
         for k in np.flatnonzero(gases.any(axis=0)):
             amount = self._sensitivity[k] * (gases[:, k, None] / 100) ** self._exponent[k]
-            response[int(k == len(GASES) - 1)] += amount * (1 + self._humid_gain * damp)
+            amount *= 1 + self._humid_gain * damp
+            response[int(k == len(GASES) - 1)] += amount ** (1 / power)
+        if self._nonlinear:
+            response **= power
         _lag(response[0], state[1], self._rise, self._decay)
         _lag(response[1], state[2], self._rise, self._decay)
         fast = np.log1p(response[0]) - np.log1p(response[1])
@@ -178,7 +192,8 @@ class Scene:
         _lag(tail, state[3], slowly, slowly)
         level = self._clean * np.exp(weather + drift + fast + self._tail_share * (tail - fast))
         level *= 1 + self._noise * random.standard_normal(level.shape, np.float32)
-        values = {"counts": np.rint(200 * level).clip(0, 4095), "volts": level / 4}
+        output = level / (1 + level / _LOAD_CONDUCTANCE) if self._nonlinear else level
+        values = {"counts": np.rint(200 * output).clip(0, 4095), "volts": output / 4}
         noise = random.standard_normal((2, len(time)))
         return Stretch(
             1 / level if self.units == "ohms" else values[self.units],

@@ -32,19 +32,27 @@ from calibration.signals.pattern_kernels import (
 )
 from calibration.signals.samples import Floats
 
-TERMS = 6  # 1, T, H, T², TH and H², where T and H are measured from their first readings
+# 1, T, H, T², TH and H², where T and H are measured from their first readings, and then how far
+# T and H have moved in the last `_LAG_SECONDS`, since each sensor follows them with its own lag.
+TERMS = 8
 DELAY_MINUTES = 20
 _TEMPERATURE_UNIT, _HUMIDITY_UNIT = 10.0, 0.5  # °C, and the log of the relative humidity
 _MIN_HUMIDITY = 5.0  # %
 # How far a metal-oxide sensor may move for one unit of each term, before any is learned.
-PRIOR = np.array([0.0, 0.15, 0.12, 0.02, 0.03, 0.02])
+PRIOR = np.array([0.0, 0.15, 0.12, 0.02, 0.03, 0.02, 0.1, 0.1])
 _CLIMATE_SECONDS = 10  # sensors follow the weather about this slowly
+_LAG_SECONDS = 30
+_REBASE_ERROR = 0.02  # of an offset that was taken from one reading
 _NOISE = 0.003  # of a minute's mean about the prediction
 _OFFSET_MINUTES = 20  # the offset's time constant
 _COEFFICIENT_MINUTES = 100_000  # after which the coefficients are as uncertain as at first
 _USUAL_MINUTES = 3 * 1440
 _DEVIATION_MINUTES = 360
+_DRIFT_POWER = 1.3  # of the time with nothing learned; a pure random walk would have 1
 _UNCERTAINTY_SIGMAS = 2.5
+_LIMIT_THRESHOLDS = 1.5  # the least limit of error, in units of the `threshold` setting
+_LIMIT_DEVIATIONS = 5  # and in units of the usual error
+_WEATHER_ERROR = 0.2  # of the weather's effect since the last minutes that were learned
 
 # The rows of `weather`: the covariance, then the terms.
 NOW, LEARNED, SUM, GAIN, ONSET, WEATHER_ROWS = range(TERMS, TERMS + 6)
@@ -53,6 +61,7 @@ NOW, LEARNED, SUM, GAIN, ONSET, WEATHER_ROWS = range(TERMS, TERMS + 6)
 @subroutine
 def read_weather(climate: Floats, air: Any, weather: Floats, seconds: float) -> None:
     """Update the terms. A reading that is missing or impossible counts as the last one."""
+    last_t, last_h = weather[NOW, 1], weather[NOW, 2]
     if -60 < climate[0] < 150:
         if math.isnan(air.first_temperature):
             air.first_temperature = climate[0]
@@ -66,6 +75,8 @@ def read_weather(climate: Floats, air: Any, weather: Floats, seconds: float) -> 
         weather[NOW, 2] = approach(weather[NOW, 2], change, seconds, _CLIMATE_SECONDS)
     t, h = weather[NOW, 1], weather[NOW, 2]
     weather[NOW, 0], weather[NOW, 3], weather[NOW, 4], weather[NOW, 5] = 1.0, t * t, t * h, h * h
+    weather[NOW, 6] = approach(weather[NOW, 6] + t - last_t, 0.0, seconds, _LAG_SECONDS)
+    weather[NOW, 7] = approach(weather[NOW, 7] + h - last_h, 0.0, seconds, _LAG_SECONDS)
 
 
 @subroutine
@@ -88,6 +99,14 @@ def uncertainty(weather: Floats, since: int) -> float:
 
 
 @subroutine
+def error_limit(state: Any, air: Any, weather: Floats, held_seconds: float) -> float:
+    """The largest response that an error in the clean level can explain."""
+    drift = air.deviation * (_LIMIT_DEVIATIONS + math.sqrt(held_seconds / 3600))
+    unknown = uncertainty(weather, LEARNED) + _WEATHER_ERROR * air.weather_change
+    return float(max(_LIMIT_THRESHOLDS * state.min_share, math.hypot(drift, unknown)))
+
+
+@subroutine
 def forget_minutes(air: Any, vectors: Floats, weather: Floats) -> None:
     """Drop the minutes that are waiting to be learned, since they may hold gas."""
     air.waiting = air.minute_ticks = air.minute_seconds = 0
@@ -103,6 +122,7 @@ def rebase(air: Any, vectors: Floats, weather: Floats) -> None:
         vectors[CLEAN, c] = vectors[LEVEL, c] - vectors[TAIL, c]
         vectors[OFFSET, c] = vectors[CLEAN, c] - vectors[WEATHER, c]
     fill(vectors, RECENT, 0.0)
+    weather[0, 0] += _REBASE_ERROR**2
     forget_minutes(air, vectors, weather)
     for k in range(TERMS):
         weather[LEARNED, k] = weather[NOW, k]
@@ -145,7 +165,9 @@ def _learn(
 ) -> None:
     channels = vectors.shape[1]
     terms = minute[channels:]
-    weather[0, 0] += (_NOISE / _OFFSET_MINUTES) ** 2
+    # The offset also drifts while nothing is learned, and that is no effect of the weather.
+    elapsed, air.learned_at = (air.clock - air.learned_at) / 60, air.clock
+    weather[0, 0] += (_NOISE / _OFFSET_MINUTES) ** 2 * elapsed**_DRIFT_POWER
     for k in range(1, TERMS):
         if weather[k, k] < PRIOR[k] ** 2:
             weather[k, k] += PRIOR[k] ** 2 / _COEFFICIENT_MINUTES

@@ -17,7 +17,7 @@ def intensity(change: Floats, baseline: Floats) -> float:
     return float(np.abs(_shares(change, baseline)).max())
 
 
-def report(measured: Exposure, gas: Gas, second: bool, now: bool) -> Exposure:
+def report(measured: Exposure, gas: Gas, now: bool) -> Exposure:
     """`measured` has the trace and the faults. With `now`, the intensity is the present one."""
     change = gas.level - gas.baseline
     transients = measured.transients.copy()
@@ -26,7 +26,7 @@ def report(measured: Exposure, gas: Gas, second: bool, now: bool) -> Exposure:
     interrupted = "gap" in measured.flags
     flags = {
         EPISODE: True,
-        SECOND_GAS: second,
+        SECOND_GAS: gas.on_top,
         "never_ended": not (now or gas.gone),
         "interrupted": interrupted and gas.measured,
         "gap": interrupted and not gas.measured,

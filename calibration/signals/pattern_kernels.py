@@ -19,6 +19,7 @@ from calibration.signals.signatures import MAX_FOLD
     CLEAN,  # the reading that clean air would give now
     OFFSET,  # `CLEAN`, less the weather's part
     USUAL,  # `OFFSET` over days; NaN until it is known
+    TAUGHT,  # `OFFSET` when the model was taught; NaN if that is not known
     WEATHER,  # the weather's part of `CLEAN`
     TAIL,  # what is left of past exposures
     RECENT,  # the last minute's mean distance from `CLEAN` + `TAIL`
@@ -31,13 +32,15 @@ from calibration.signals.signatures import MAX_FOLD
     MUTED,  # 1 if the sensor has failed in this exposure
     ONSET_WEATHER,  # `WEATHER` at the onset
     SCRATCH,
+    HELD_SNIFF,  # the response to the oldest sniff that is being held back
     OTHER,  # the part of the response that the first gas does not explain
     FIRST,  # the mean response to each gas of the running exposure
     SECOND,
     ROWS,
-) = range(22)
+) = range(24)
 
 TINY = 1e-30
+LIKE, VERY_LIKE = 0.93, 0.98  # cosines between patterns
 
 
 @subroutine
@@ -47,9 +50,21 @@ def fold(distance: float) -> float:
 
 
 @subroutine
+def unfold(response: float) -> float:
+    """A fold change, as a distance on the logarithmic scale."""
+    return math.copysign(math.log1p(abs(response)), response)
+
+
+@subroutine
 def approach(value: float, target: float, seconds: float, time_constant: float) -> float:
     """One step of a moving average."""
     return value + (target - value) * min(1.0, seconds / time_constant)
+
+
+@subroutine
+def within(value: float, bound: float) -> float:
+    """The value, clipped to lie between zero and `bound`."""
+    return min(max(value, min(bound, 0.0)), max(bound, 0.0))
 
 
 @subroutine
@@ -74,6 +89,14 @@ def size(vectors: Floats, row: int) -> float:
         squares += square
         fourths += square**2
     return math.sqrt(fourths / squares)
+
+
+@subroutine
+def way_to(vectors: Floats, start: int, offset: int) -> float:
+    """Put the way from a row to the clean level with that offset in `SCRATCH`. Returns its size."""
+    for c in range(vectors.shape[1]):
+        vectors[SCRATCH, c] = vectors[offset, c] + vectors[WEATHER, c] - vectors[start, c]
+    return size(vectors, SCRATCH)
 
 
 @subroutine

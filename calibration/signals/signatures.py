@@ -7,6 +7,7 @@ episode that has no transients to speak of.
 """
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +16,9 @@ from calibration.signals.baseline import safe_ratio
 from calibration.signals.samples import Floats
 
 MAX_FOLD = 50.0
-_PER_GAS = 3  # patterns that the Finder is given: the weak, the middle and the strong examples
+PATTERNS_PER_GAS = (
+    3  # patterns that the Finder is given: the weak, the middle and the strong examples
+)
 _KEPT = 64  # the newest examples of each gas, which follow drift
 _NEIGHBOURS = 3  # a gas's distance is that to the mean of its nearest examples, or to the nearest
 # Distances are between unit vectors, so a small one is an angle in radians.
@@ -68,15 +71,21 @@ class Signatures:
         return list(self._responses)
 
     def patterns(self) -> Floats:
-        """A few unit vectors for each gas, (patterns, channels)."""
-        patterns = [self.responses[:0]]
+        """All of `patterns_by_gas`, (patterns, channels)."""
+        return np.vstack([self.responses[:0], *self.patterns_by_gas])
+
+    @cached_property
+    def patterns_by_gas(self) -> list[Floats]:
+        """`PATTERNS_PER_GAS` unit vectors for each gas but the background."""
+        patterns = []
         for gas, responses in self._responses.items():
             if gas in self._background:
                 continue
             by_strength = _unit(responses[np.argsort(np.linalg.norm(responses, axis=1))])
-            groups = np.array_split(by_strength, min(_PER_GAS, len(responses)))
-            patterns += [_unit(group.mean(axis=0, keepdims=True)) for group in groups]
-        return np.vstack(patterns)
+            groups = np.array_split(by_strength, min(PATTERNS_PER_GAS, len(responses)))
+            means = [groups[k % len(groups)].mean(axis=0) for k in range(PATTERNS_PER_GAS)]
+            patterns.append(_unit(np.array(means)))
+        return patterns
 
     def match(self, response: Floats, broken: Collection[int] = ()) -> Match:
         """Name a response, doing without the `broken` sensors. There must be a gas to name."""

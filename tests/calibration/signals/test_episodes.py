@@ -55,7 +55,7 @@ def test_a_long_smell_is_one_exposure_and_its_end_is_none(polarity, seconds):
     assert episode.intensity == pytest.approx(np.abs(ratios(episode)).max(), rel=0.05)
 
 
-def test_a_plume_is_one_exposure_unless_the_very_first_gust_is_shaped_like_a_sniff():
+def test_a_plume_is_one_exposure():
     firsts = []
     for seed in range(20):
         rig = Rig(rate=1, seed=seed)
@@ -66,7 +66,50 @@ def test_a_plume_is_one_exposure_unless_the_very_first_gust_is_shaped_like_a_sni
         )
         assert spans(second) == pytest.approx(np.array([[3100, 4000]]), abs=30)
         firsts.append(len(first))
-    assert firsts.count(1) >= 15
+    assert firsts.count(1) >= 19
+
+
+@pytest.mark.parametrize(
+    "first",
+    [[(6, 0.3), (25, 0)], [(8, 1), (50, 0)], [(10, 0.2), (20, 0), (22, 0.5), (20, 0)]],
+    ids=["weak", "apart", "two"],
+)
+def test_a_plume_includes_a_first_gust_that_passes_for_a_sniff(first):
+    rig = Rig(rate=1, decay=25)
+    values, _ = rig.signal((100, 0), *first, *gusts(rig, 600), (1000, 0))
+    (episode,) = exposures_among(taught(rig).feed(values))
+    assert (episode.serial, episode.flags) == (1, ("episode",))
+    assert spans([episode])[0] == pytest.approx([100, len(values) - 1000], abs=40)
+
+
+@pytest.mark.parametrize("ending", ["time", "finish", "interrupt", "start"])
+def test_a_sniff_that_may_be_a_gust_waits_and_is_never_lost(ending):
+    rig = Rig(rate=1, decay=150)
+    player, (values, _) = taught(rig), rig.signal((100, 0), (30, 1), (300, 0))
+    assert exposures_among(player.feed(values[:290])) == []
+    assert (player.segmenter.state, len(player.segmenter.present())) == ("baseline", 1)
+    if ending == "time":
+        events = player.feed(values[290:])
+    else:
+        events = getattr(player.segmenter, ending)() or player.feed(values[290:291])
+    (sniff,) = exposures_among(events)
+    assert (sniff.serial, sniff.flags) == (1, ())
+    assert sniff.onset_time + sniff.age_seconds == pytest.approx(
+        340 if ending == "time" else 290, abs=10
+    )
+
+
+def test_a_plain_sniff_does_not_wait():
+    rig = Rig(rate=1)
+    assert len(exposures_among(taught(rig).feed(rig.signal((100, 0), (30, 1), (45, 0))[0]))) == 1
+
+
+@pytest.mark.parametrize("seconds", [100, 145, 2000])
+def test_sensors_that_recover_at_very_different_rates_show_no_second_gas(seconds):
+    rig = Rig(rate=1, decay=40)
+    rig.speed = np.array([0.2, 3, 0.3, 4, 0.2, 2, 0.5, 3])
+    values, _ = rig.signal((100, 0), (seconds, 1), (3000, 0))
+    assert len(exposures_among(taught(rig).feed(values))) == 1
 
 
 def test_a_slow_leak_is_told_from_weather_that_moves_the_array_as_much():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.open_air import CLEAN_PARTS, Nose, Tally, follow, taught_store
-from calibration.sources.scene import Episode, Scene
+from calibration.sources.scene import GASES, Episode, Scene
 from edge.bench.simulation import block_of, hello_of_scene
 from edge.device.handlers import Handlers
 from tests.support import enose
@@ -19,11 +19,11 @@ CASES = (
 
 
 class Room(Nose):
-    """A taught device in a scene of these episodes."""
+    """A taught device in a scene of these episodes: gas, start, end and perhaps ppm."""
 
-    def __init__(self, *episodes, parts=("selective",)):
-        self.scene = Scene(0, 0.25, parts)
-        self.scene.episodes = [Episode(gas, "long", *span, 100.0) for gas, *span in episodes]
+    def __init__(self, *episodes, seed=0, nonlinear=False):
+        self.scene = Scene(seed, 0.25, ["selective"], nonlinear)
+        self.scene.episodes = [Episode(gas, "long", *[*rest, 100][:3]) for gas, *rest in episodes]
         stretches = [block_of(stretch) for stretch in self.scene.play()]
         self.samples = [stretch[at : at + 10] for stretch in stretches for at in range(0, 3600, 10)]
         self.results, self.now = [], 0
@@ -40,6 +40,9 @@ class Room(Nose):
 
     def told(self):
         return [(result.exposure_id, result.gas) for result in self.results]
+
+    def durations(self):
+        return [result.duration_s for result in self.results]
 
 
 def test_air_says_what_is_there_and_one_classification_follows():
@@ -125,6 +128,49 @@ def test_a_start_in_gas_does_not_take_clean_air_for_the_sample(gas):
     states = {room.until(second).state for second in range(10, 1500, 10)}
     room.until(4000)
     assert (states, room.told()) == ({"clean"}, [(1, "smoke")])
+
+
+@pytest.mark.parametrize("taught", [True, False])
+@pytest.mark.parametrize("sniff", ["ethanol", "smoke", "nitrogen dioxide"])
+def test_nor_does_it_after_a_sniff_on_top_of_that_gas(sniff, taught):
+    room = Room(("ethanol", 0, 1800), (sniff, 600, 630, 200), ("smoke", 3000, 3030), nonlinear=True)
+    if not taught:
+        assert room.ask("forget", gas="ethanol").status == "ok"
+    room.until(4000)
+    assert room.durations() == pytest.approx([30, 30], abs=10)
+    assert room.told()[1] == (2, "smoke")
+
+
+@pytest.mark.parametrize("factor", [5, 30])
+@pytest.mark.parametrize(("seed", "gas"), list(enumerate(GASES)))
+def test_a_gas_that_grows_is_one_episode_although_its_pattern_turns(seed, gas, factor):
+    more = (gas, 1500, 3000, 15 * (factor - 1))
+    room = Room((gas, 600, 3000, 15), more, seed=seed, nonlinear=True)
+    room.until(4500)
+    assert room.told() == [(1, gas)]
+    assert room.durations() == pytest.approx([2400], abs=45)
+
+
+@pytest.mark.parametrize(
+    "span", [(1500, 1800), (1500, 3000), (690, 1500)], ids=["within", "outlasting", "early"]
+)
+@pytest.mark.parametrize(
+    ("seed", "first", "second"),
+    [
+        (0, "ethanol", "ammonia"),
+        (4, "smoke", "methane"),
+        (9, "ethanol", "nitrogen dioxide"),
+        (7, "nitrogen dioxide", "smoke"),
+    ],
+)
+def test_two_gases_that_do_not_add_are_each_named_and_timed(seed, first, second, span):
+    room = Room((first, 600, 2100, 80), (second, *span, 120), seed=seed, nonlinear=True)
+    room.until(4500)
+    room.results.sort(key=lambda result: result.exposure_id)
+    assert room.told() == [(1, first), (2, second)]
+    # Under another gas, an end shows only after about two of the sensors' decay times.
+    assert room.durations() == pytest.approx([1500, span[1] - span[0]], abs=75)
+    assert ["second_gas" in result.flags for result in room.results] == [False, True]
 
 
 def test_simulated_days_meet_the_marks():

@@ -57,6 +57,7 @@ class Segmenter:
         self._reporter = Reporter()
         self._mark = BASELINE
         self._has_valves = False
+        self.reports_rises = True  # a reader that wants only finished exposures can save that work
         self.reset()
 
     def reset(self) -> None:
@@ -340,7 +341,8 @@ class Segmenter:
         self._samples_left = self._count(self._settings.max_seconds)
 
     def _report_rise(self, running: Measurement) -> None:
-        if not (running.found and (self._finder.doubtful or self._finder.broken)):
+        is_doubtful = running.found and (self._finder.doubtful or self._finder.broken)
+        if self.reports_rises and not is_doubtful:
             for rise in running.rise():
                 self._reporter.emit(Rise(self._reporter.sniff(rise.so_far, running.found)))
 

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from calibration.signals.exposure import Exposure
+from calibration.signals.segmenter import Segmenter
 from calibration.signals.settings import SignalSettings
 from calibration.signals.whole_sample import WholeSample
+from calibration.signals.windows import Windows
 from edge.device import verdict
 from edge.device.sensing import NO_MODEL, Event, Expectations, segment, segmenter_for
 from firmware_bridge.reader import Recording, open_recording
@@ -47,7 +49,10 @@ def measure(
                 if exposure := sample.finish():
                     yield Measured(exposure, label)
         else:
-            for event in _events(hello, run, signal, expected):
+            segmenter = segmenter_for(hello, signal, expected)
+            if isinstance(segmenter, Segmenter):
+                segmenter.reports_rises = False
+            for event in _events(segmenter, run):
                 if isinstance(event, Exposure):
                     yield Measured(event, _label_at(event.onset_time, labels))
 
@@ -65,10 +70,7 @@ def measure_for(
     return measure(recording, signal, whole, labels, model)
 
 
-def _events(
-    hello: Hello, run: Iterator[Block], signal: SignalSettings, expected: Expectations = NO_MODEL
-) -> Iterator[Event]:
-    segmenter = segmenter_for(hello, signal, expected)
+def _events(segmenter: Segmenter | Windows, run: Iterator[Block]) -> Iterator[Event]:
     for block in run:
         yield from segment(segmenter, block)
     yield from segmenter.finish()
@@ -87,7 +89,7 @@ def _cut(block: Block, labels: Labels) -> Iterator[tuple[str, Block]]:
 
 
 def events_in(hello: Hello, block: Block, signal: SignalSettings) -> list[Event]:
-    return list(_events(hello, iter([block]), signal))
+    return list(_events(segmenter_for(hello, signal), iter([block])))
 
 
 def exposures_in(

@@ -17,7 +17,7 @@ alone, so nothing that was learned about polarity can change what a feature mean
 
 import numpy as np
 
-from calibration.jit import kernel
+from calibration.jit import kernel, subroutine
 from calibration.signals.exposure import (
     REFERENCE_HZ,
     RISE_TRANSIENTS,
@@ -90,22 +90,44 @@ def _follow(
     high: Floats,
     low: Floats,
 ) -> float:
-    longest = 0.0
-    for i in range(values.shape[0]):
+    longest, kept, gains = 0.0, np.empty((len(time), 3)), np.empty((len(time), 3))
+    for i in range(len(time)):
         seconds, before = time[i] - before, time[i]
         longest = max(longest, abs(seconds))
         # Lost samples are taken to lie on a straight line, so that a gap makes no spike.
         periods = max(1.0, np.rint(seconds * rate_hz))
-        for e in range(1, 4):
-            decay = decays[e - 1] if periods == 1 else decays[e - 1] ** periods
-            gain = (1 - decay) * rate_hz / (REFERENCE_HZ * periods)
-            for c in range(values.shape[1]):
-                ema = decay * now[e, c] + gain * (values[i, c] - now[0, c])
-                now[e, c] = ema if abs(ema) > 1e-200 else 0.0  # denormal numbers are very slow
-                high[e, c] = max(high[e, c], ema)
-                low[e, c] = min(low[e, c], ema)
-        for c in range(values.shape[1]):
-            now[0, c] = values[i, c]
-            high[0, c] = max(high[0, c], values[i, c])
-            low[0, c] = min(low[0, c], values[i, c])
+        for e in range(3):
+            kept[i, e] = decays[e] if periods == 1 else decays[e] ** periods
+            gains[i, e] = (1 - kept[i, e]) * rate_hz / (REFERENCE_HZ * periods)
+    # One sensor at a time, so that all that is known of it stays in registers.
+    for c in range(values.shape[1]):
+        x, top, bottom = _column(now, c), _column(high, c), _column(low, c)
+        for i in range(len(time)):
+            step = values[i, c] - x[0]
+            x = (
+                values[i, c],
+                _flushed(kept[i, 0] * x[1] + gains[i, 0] * step),
+                _flushed(kept[i, 1] * x[2] + gains[i, 1] * step),
+                _flushed(kept[i, 2] * x[3] + gains[i, 2] * step),
+            )
+            top = max(top[0], x[0]), max(top[1], x[1]), max(top[2], x[2]), max(top[3], x[3])
+            bottom = (
+                min(bottom[0], x[0]),
+                min(bottom[1], x[1]),
+                min(bottom[2], x[2]),
+                min(bottom[3], x[3]),
+            )
+        for e in range(4):
+            now[e, c], high[e, c], low[e, c] = x[e], top[e], bottom[e]
     return longest
+
+
+@subroutine
+def _column(state: Floats, c: int) -> tuple[float, float, float, float]:
+    return state[0, c], state[1, c], state[2, c], state[3, c]
+
+
+@subroutine
+def _flushed(ema: float) -> float:
+    """Denormal numbers are very slow."""
+    return ema if abs(ema) > 1e-200 else 0.0

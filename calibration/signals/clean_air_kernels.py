@@ -92,9 +92,11 @@ def uncertainty(weather: Floats, since: int) -> float:
     """How far the prediction may be out because of the weather's change since that row."""
     variance = 0.0
     for j in range(1, TERMS):
-        for k in range(1, TERMS):
-            changes = (weather[NOW, j] - weather[since, j]) * (weather[NOW, k] - weather[since, k])
-            variance += weather[j, k] * changes
+        change = weather[NOW, j] - weather[since, j]
+        row = weather[j, j] * change
+        for k in range(1, j):  # the covariance is symmetric
+            row += 2 * weather[j, k] * (weather[NOW, k] - weather[since, k])
+        variance += row * change
     return _UNCERTAINTY_SIGMAS * math.sqrt(max(variance, 0.0))
 
 

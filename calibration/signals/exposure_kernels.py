@@ -30,7 +30,7 @@ from calibration.signals.pattern_kernels import (
     cosine,
     fill,
     fold,
-    likeness,
+    is_like,
     size,
     way_to,
 )
@@ -137,7 +137,7 @@ def _follow_sniff(
         vectors[SCRATCH, c] = vectors[WEATHER, c] - vectors[ONSET_WEATHER, c]
     by_weather = _WEATHER_SHARE * size(vectors, SCRATCH)
     weather_like = first.peak < by_weather + clean_air.uncertainty(weather, ONSET)
-    weather_like = weather_like and likeness(vectors, FIRST, patterns, 1.0) < VERY_LIKE
+    weather_like = weather_like and not is_like(vectors, FIRST, patterns, VERY_LIKE)
     air.doubtful = weather_like or (may_be_leaving and not air.rose_in)
     if (weather_like and lasting) or (over and first.peak < by_weather):
         end(sensors, state, air, vectors, True, CANCELLED)
@@ -192,7 +192,7 @@ def _follow_episode(
         air.sniff_like = air.flat_for < gusts.FLAT_SECONDS  # or less of the gas has stayed
     if _is_back_at_clean_level(vectors):
         fill(vectors, TAIL, 0.0)
-    age, untaught = air.clock - first.start, likeness(vectors, FIRST, patterns, 1.0) < LIKE
+    age, untaught = air.clock - first.start, not is_like(vectors, FIRST, patterns, LIKE)
     if jumped and not (air.gusty and air.windy) and (age < state.max_seconds or untaught):
         return end(sensors, state, air, vectors, True, ENDED)
     settled = alone and first.measured > _PATTERN_SECONDS and not (air.suspected or first.gone)
@@ -221,8 +221,8 @@ def _drop_tail_if_it_was_this_gas(gas: Any, vectors: Floats, patterns: Floats) -
     way_to(vectors, LEVEL, OFFSET)
     for c in range(vectors.shape[1]):
         vectors[SCRATCH, c] = fold(-vectors[SCRATCH, c])
-    from_tail = likeness(vectors, FIRST, patterns, 1.0)
-    if from_tail < VERY_LIKE < likeness(vectors, SCRATCH, patterns, 1.0):
+    from_tail = is_like(vectors, FIRST, patterns, VERY_LIKE)
+    if not from_tail and is_like(vectors, SCRATCH, patterns, VERY_LIKE):
         fill(vectors, TAIL, 0.0)
         gas.weight = gas.peak = gas.top = gas.recent = gas.measured = 0.0
 

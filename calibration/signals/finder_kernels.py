@@ -6,7 +6,7 @@
 import math
 from typing import Any
 
-from calibration.jit import kernel, subroutine
+from calibration.jit import in_place_kernel, subroutine
 from calibration.signals import clean_air_kernels as clean_air
 from calibration.signals import exposure_kernels as exposures
 from calibration.signals import gust_kernels as gusts
@@ -45,7 +45,7 @@ _FROZEN_SECONDS = 120  # a sensor that dithers, and then holds one value this lo
 _LONG_GAP_SECONDS = 5  # a gap in which gas could have come unseen
 
 
-@kernel
+@in_place_kernel
 def find(
     values: Floats,
     time: Floats,

@@ -121,6 +121,17 @@ def likeness(vectors: Floats, row: int, patterns: Floats, sign: float) -> float:
 
 
 @subroutine
+def is_like(vectors: Floats, row: int, patterns: Floats, least: float) -> bool:
+    """Whether `likeness` is at least that. It is quicker, since it stops at the first match."""
+    bound = least**2 * (dot(vectors, row, row) + TINY)
+    for k in range(len(patterns)):
+        product, square = project(vectors, row, patterns[k])
+        if product > 0 and product**2 >= bound * square:
+            return True
+    return False
+
+
+@subroutine
 def fill(vectors: Floats, row: int, value: float) -> None:
     for c in range(vectors.shape[1]):
         vectors[row, c] = value

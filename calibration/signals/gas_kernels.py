@@ -145,18 +145,12 @@ def follow_one(
         air.opposed = _is_opposed(air, vectors, patterns)
         unexplained = air.opposed > 0 or not _is_decay(air, vectors)
     air.suspected = air.suspected + seconds if unexplained else 0.0
-    grew = False
-    if air.suspected:
-        same_gas = _is_same_gas(air, vectors, patterns, amount)
-        if air.episode and _is_second_gas(air, vectors, patterns, amount, limit, same_gas):
-            begin_gas(gases[1], air, air.clock - air.suspected)
-            air.suspected, gases[1].on_top = 0.0, 1
-            return True
-        grew = same_gas and amount > air.before and not air.gusty
+    if air.episode and _is_second_gas(air, vectors, patterns, amount, limit):
+        begin_gas(gases[1], air, air.clock - air.suspected)
+        air.suspected, gases[1].on_top = 0.0, 1
+        return True
     if 0 < air.suspected < 2 * _YOUNG_SECONDS:
         first.gone = 0.0  # a second gas may be hiding it
-    elif grew:  # measure its pattern afresh, at this strength
-        first.weight, air.before, air.suspected = 0.0, amount, 0.0
     else:
         air.other = approach(air.other, other, seconds, min(_OTHER_SECONDS, first.measured + 1))
         if 2 * other < limit or not watching or air.gusty:
@@ -210,9 +204,9 @@ def _is_same_gas(air: Any, vectors: Floats, patterns: Floats, amount: float) -> 
 
 @subroutine
 def _is_second_gas(
-    air: Any, vectors: Floats, patterns: Floats, amount: float, limit: float, same_gas: bool
+    air: Any, vectors: Floats, patterns: Floats, amount: float, limit: float
 ) -> bool:
-    """Whether `OTHER`, which has been over `limit` for a while, is another gas."""
+    """Whether `OTHER` has been over `limit` for long enough, and is another gas."""
     if air.suspected < _CONFIRM_SECONDS[1 if air.gusty else 0]:
         return False
     other, lag = size(vectors, OTHER), _LAG_SHARE * air.unrest
@@ -222,6 +216,7 @@ def _is_second_gas(
     if air.gusty and abs(cosine(vectors, SCRATCH, FIRST)) > _CLOSE_MATCH:
         return False  # the change is a gust
     match, first_share = _match_second(vectors, patterns)
+    same_gas = _is_same_gas(air, vectors, patterns, amount)
     growth = first_share * size(vectors, FIRST) - air.before
     if same_gas and growth > _GROWTH_SHARE * (amount - air.before) > 0:
         return False

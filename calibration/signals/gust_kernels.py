@@ -121,15 +121,9 @@ def _is_shaped_like_a_sniff(state: Any, air: Any) -> bool:
 
 
 @subroutine
-def _is_on_tail(air: Any, gas: Any, vectors: Floats) -> bool:
-    """Whether the exposure began on the tail of a recent one with its pattern."""
-    return gas.start - air.ended_at < _ON_TAIL_SECONDS and cosine(vectors, TAIL, FIRST) > LIKE
-
-
-@subroutine
 def is_gust(state: Any, air: Any, gases: Any, vectors: Floats) -> bool:
     """Whether an exposure that the sniff rules have ended is only one gust of more."""
-    first, tail = gases[0], size(vectors, TAIL)
+    first = gases[0]
     came_back = state.rising_again >= state.confirm_ticks
     if air.turns - came_back >= GUSTY_TURNS:
         return True
@@ -137,18 +131,15 @@ def is_gust(state: Any, air: Any, gases: Any, vectors: Floats) -> bool:
         return True
     if air.windy and (air.turns > 2 or not state.under_end):
         return True
-    if not _is_shaped_like_a_sniff(state, air):
-        riding = _is_on_tail(air, first, vectors) and tail > LINGERING_SHARE * first.peak
-        brief = air.peak_at - first.start < _BRIEF_SECONDS
-        if air.lowest > LINGERING_SHARE * first.peak or (riding and brief):
-            return True
+    if air.lowest > LINGERING_SHARE * first.peak and not _is_shaped_like_a_sniff(state, air):
+        return True
     if not air.holding:
         return False
     length, strength = _length_factor(air, first), _factor(air.total_peak, gases[2].peak)
     return bool(
         length > _UNLIKE_LENGTH
         or (length > _ALIKE_FACTOR and length * strength > _UNLIKE_DOSE)
-        or first.peak < tail / 2
+        or first.peak < size(vectors, TAIL) / 2
         or first.start - air.sniff_ended < _SHORT_PAUSE_SECONDS
     )
 
@@ -200,7 +191,8 @@ def begin_episode(air: Any, gases: Any, vectors: Floats) -> bool:
     first, oldest = gases[0], gases[2]
     joined = air.holding > 0 and air.gusty > 0
     air.holding = air.repeats = 0
-    if joined or (air.gusty and _is_on_tail(air, first, vectors)):
+    soon_after = first.start - air.ended_at < _ON_TAIL_SECONDS
+    if joined or (air.gusty and soon_after and cosine(vectors, TAIL, FIRST) > LIKE):
         fill(vectors, TAIL, 0.0)
     if joined:
         first.start, first.weight, first.size = oldest.start, oldest.weight, oldest.size

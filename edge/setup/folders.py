@@ -225,7 +225,7 @@ def read_examples(
             recording = result.open(file.path, config, rig.channels)
             if mismatch := rig.mismatch(recording.hello):
                 raise RefusalError(f"it differs from {others}: {mismatch}")
-            if vote and next(next(recording.runs())).phase is not None:  # valve marks overrule it
+            if vote and recording.has_marks:  # valve marks overrule it
                 if whole:
                     read_examples(result, config, Choices(whole_files=False), None, progress)
                     return

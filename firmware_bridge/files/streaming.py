@@ -40,6 +40,7 @@ class Recording:
         self._unused: Layout | None = layout
         self.hello, self.ignored = layout.hello, layout.ignored
         self.timed = layout.table.rate_hz is not None  # or else 1 Hz is assumed
+        self.has_marks = layout.table.has_marks
         self.doubts = [*layout.notes]
         self.has_guessed = bool(layout.notes)  # which a model's channels might have settled
         if not self.timed:

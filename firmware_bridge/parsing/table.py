@@ -60,6 +60,7 @@ class Table:
         at = roles.get("temperature")
         self._scale = (0, 1) if at is None else celsius_scale(names[at], self._readers[at].unit)
         self._has_phase_words = "phase" in roles and number(cells[roles["phase"]][0]) is None
+        self.has_marks = "phase" in roles or bool(wire.markers)  # of the valves
         self._mark = self._bulk_mark()
         self.refuses_restarts = False
         self._count = 0
@@ -204,7 +205,7 @@ class Table:
         block = Block(
             np.ascontiguousarray(records[:, SENSORS:]),
             time,
-            records[:, PHASE].astype(np.uint8) if "phase" in roles or self._wire.markers else None,
+            records[:, PHASE].astype(np.uint8) if self.has_marks else None,
             temperature,
             records[:, HUMIDITY].copy() if "humidity" in roles else None,
         )

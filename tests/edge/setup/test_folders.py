@@ -13,6 +13,7 @@ from edge.setup import naming
 from edge.setup.folders import Choices, list_folders, read_examples
 from edge.setup.install import open_readonly
 from edge.setup.recordings import exposures_in
+from firmware_bridge.reader import Recording
 from firmware_bridge.settings import WireFormat
 from tests.conftest import public_data
 from tests.recordings import GASES, enose, fill, report_of, sniff, write
@@ -51,6 +52,13 @@ def test_the_folder_decides_as_a_whole_unless_it_is_overruled(tmp_path):
     assert (report["whole_files"], report["exposures"]) == (False, 6)
     assert "no exposure" in report["skipped"][str(odd)]
     assert report_of(folder, "--whole-files")["exposures"] == 12
+
+
+def test_the_layout_of_each_short_file_is_worked_out_once(tmp_path, monkeypatch):
+    folder, found, find = fill(tmp_path, lead=2), [], Recording._find_layout
+    monkeypatch.setattr(Recording, "_find_layout", lambda r: found.append(r.path) or find(r))
+    read_examples(list_folders([folder], Config(), Choices()), Config(), Choices())
+    assert sorted(found) == sorted(folder.glob("*/*.csv"))
 
 
 def test_valve_marks_in_the_last_file_overrule_a_vote_that_was_already_settled(tmp_path):

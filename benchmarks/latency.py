@@ -67,15 +67,16 @@ class Rig(Subscriber):
         at, payload = self._results.get(timeout=600)
         return at, json.loads(payload)
 
-    def response(self):
-        at, payload = self._responses.get(timeout=600)
+    def is_answered(self):
+        if self._responses.empty():
+            return False
+        _, payload = self._responses.get()
         assert json.loads(payload)["status"] == "ok", payload
-        return at
+        return True
 
-    def sniff(self, gas, meanwhile=lambda: None):
+    def sniff(self, gas):
         """Send a whole exposure at once. Returns the seconds to its result, and the result."""
         frames = encode_samples(self.cycle(gas)[0], self.array.rate_hz)
-        meanwhile()
         start = time.perf_counter()
         self.write(frames)
         at, result = self.result()
@@ -172,14 +173,12 @@ def delays(rig, exposures):
         "a rollback": ("rollback", {"name": "kept"}),
     }
     for what, (name, fields) in commands.items():
-
-        def send(name=name, fields=fields):
-            rig.command(name, **fields)
-            time.sleep(0.002)  # for the daemon to begin on it
-
-        first = rig.sniff(gases[2], send)[0]
-        rig.response()
-        found[what] = max(first, rig.sniff(gases[2])[0])  # some work follows the first result
+        # Exposures follow each other without a pause, so one waits for the whole command.
+        rig.command(name, **fields)
+        waits = [rig.sniff(gases[2])[0]]
+        while not rig.is_answered():
+            waits.append(rig.sniff(gases[2])[0])
+        found[what] = max(*waits, rig.sniff(gases[2])[0])
     return found
 
 

@@ -2,7 +2,8 @@
 
     python -m benchmarks.scale [CASE...]
 
-Each model has all the labels that it can keep. The case "limit" is left out unless it is named.
+Each model has all the labels that it can keep.
+"all" and "limit" take minutes, and run only if named.
 """
 
 import sys
@@ -66,7 +67,7 @@ def costs(sensors, gases, calibration, labels):
 
 
 def main():
-    names = sys.argv[1:] or [name for name in CASES if name != "limit"]
+    names = sys.argv[1:] or [name for name in CASES if name not in ("all", "limit")]
     if not set(names) <= CASES.keys():
         sys.exit(f"{__doc__}\nThe cases are {', '.join(CASES)}.")
     columns = [costs(*CASES[name]) for name in names]

@@ -35,7 +35,7 @@ class Inbox:
             return False
         if not self._other:
             self._lead = 0.0
-        is_urgent, start = self._urgent and self._lead <= LEAD_SECONDS, monotonic()
+        is_urgent, start = bool(self._urgent) and self._lead <= LEAD_SECONDS, monotonic()
         (self._urgent if is_urgent else self._other).popleft()()
         took = monotonic() - start
         self._lead = max(0.0, self._lead + took if is_urgent else self._lead - took)

@@ -62,6 +62,21 @@ def test_endless_readings_leave_other_work_half_of_the_time(monkeypatch):
     assert done == ["reading"] * 3 + ["command", "reading"] * 3
 
 
+def test_a_reading_that_comes_during_a_slow_command_is_next(monkeypatch):
+    inbox, done = Inbox(), []
+    monkeypatch.setattr("edge.daemon.inbox.monotonic", lambda: len(done) * LEAD_SECONDS * 10)
+
+    def slow_command():
+        inbox.put(partial(done.append, "reading"), urgent=True)
+        done.append("slow command")
+
+    inbox.put(slow_command)
+    inbox.put(partial(done.append, "command"))
+    while inbox.run_next(0):
+        pass
+    assert done == ["slow command", "reading", "command"]
+
+
 def test_unsent_responses_neither_delay_nor_crowd_out_a_result(mosquitto):
     sender = Sender(lambda *_: None)
     link = Dialer(MqttSettings(url=mosquitto.url), "").open(Login())

@@ -249,10 +249,10 @@ class DurableModel:
         recognizer = rebuilding.restore(copy, recent, requests, options)
         if self.gases:
             self.checkpoints.keep_before(author.cause, self.snapshot())
-        self.recognizer, self.rig = recognizer, rig
+        self.recognizer, self.rig, self.taught = recognizer, rig, _taught_in(copy)
         self.requests = {number: requests[number] for number in recognizer.open_requests}
         store.ledger.model.info = replace(info, options=asdict(options))
-        self._revise(removal=True)
+        self._revise()
         self._next_id = max([self._next_id - 1, *recent, *copy.labels]) + 1
         self._labels.replace_all(copy.labels, author)
         store.calibration.fill(enumerate(copy.calibration))

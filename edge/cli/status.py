@@ -1,5 +1,7 @@
 """`enose status`: the fleet as a table, or one device in full."""
 
+from datetime import timedelta
+
 import click
 import msgspec
 
@@ -9,6 +11,8 @@ from edge.mqtt.client import Client
 from edge.mqtt.fleet import Device
 from edge.mqtt.pending import PendingLabels
 from edge.mqtt.trust import trust_of
+from edge.protocol.messages import Status
+from edge.protocol.presence import Heartbeat
 from edge.terminal import chance, describe, describe_air, duration, echo_json, local_time, table
 
 HEADER = (
@@ -25,6 +29,7 @@ HEADER = (
     "NOTES",
 )
 NOTES_WIDTH = 60
+LASTING = timedelta(seconds=150)  # longer than a sniff
 
 
 @click.command("status", epilog=EXIT_STATUSES)
@@ -48,7 +53,8 @@ def command(config: ClientConfig, device: str | None, as_json: bool) -> None:
     if as_json:
         echo_json([_fields(*found) for found in devices])
     else:
-        rows = _details(*devices[0]) if device else [HEADER, *(_row(*found) for found in devices)]
+        listed = (_row(found, age, client.heartbeat(found.id)) for found, age in devices)
+        rows = _details(*devices[0]) if device else [HEADER, *listed]
         click.echo("\n".join(table(rows)))
     if pending := len(PendingLabels(config.mqtt).all()):
         click.echo(
@@ -69,12 +75,12 @@ def _ago(age: float | None) -> str:
     return "-" if age is None else f"{duration(age)} ago"
 
 
-def _row(device: Device, age: float | None) -> tuple[object, ...]:
+def _row(device: Device, age: float | None, heartbeat: Heartbeat | None) -> tuple[object, ...]:
     first, verdict = (device.id, device.condition, _ago(age)), trust_of(device).verdict
     if (status := device.status) is None:
         return *first, *["-"] * (len(HEADER) - len(first) - 2), verdict, ""
-    gas = [f"air: {describe_air(status.air)}"] if status.air and status.air.state == "gas" else []
-    notes, latest = "; ".join([*gas, *device.concerns]), status.latest
+    gas = _air_note(status, heartbeat) if device.online else []
+    notes, latest = "; ".join([*device.concerns, *gas]), status.latest
     return (
         *first,
         describe(latest) if latest else "-",
@@ -86,6 +92,15 @@ def _row(device: Device, age: float | None) -> tuple[object, ...]:
         verdict,
         notes if len(notes) <= NOTES_WIDTH else f"{notes[: NOTES_WIDTH - 3]}...",
     )
+
+
+def _air_note(status: Status, heartbeat: Heartbeat | None) -> list[str]:
+    """Only a gas that stays is worth a note. STATE shows a sniff, and LATEST its result."""
+    air = status.air
+    now = max(status.time, heartbeat.time) if heartbeat else status.time  # by the device's clock
+    if air and air.state == "gas" and air.since and now - air.since >= LASTING:
+        return [f"air: {describe_air(air)}"]
+    return []
 
 
 def _details(device: Device, age: float | None) -> list[tuple[object, ...]]:

@@ -1,6 +1,7 @@
 """A retained `online` is believed only while the heartbeat goes on."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -8,6 +9,7 @@ from edge.mqtt import fleet as fleet_module
 from edge.mqtt.client import Client, HeldError
 from edge.mqtt.settings import MqttSettings
 from edge.protocol.commands import Label
+from edge.protocol.messages import Air
 from tests import fleet
 from tests.support import enose, wait_for
 
@@ -38,6 +40,18 @@ def test_status_shows_how_old_its_information_is(mosquitto, devices):
         enose("status", "--mqtt", mosquitto.url).stdout.split()
     )
     assert enose("control", "pause", "--id", "gone", "--mqtt", mosquitto.url).returncode == 5
+
+
+def test_status_notes_only_a_gas_that_has_stayed_until_the_heartbeat(mosquitto, devices):
+    now = datetime.now(UTC)
+    for name, seconds in {"sniff": 20, "leak": 600, "off": 600}.items():
+        air = Air(state="gas", exposure_id=7, since=now - timedelta(seconds=seconds))
+        devices.add(name, online=name != "off", air=air, time=air.since, problems=["disk full"])
+        devices.say(name, "heartbeat", fleet.heartbeat())
+    rows = enose("status", "--mqtt", mosquitto.url).stdout.splitlines()
+    (noted,) = (row for row in rows if "air:" in row)
+    assert noted.startswith("leak")
+    assert "disk full; air: #7 unnamed gas since" in noted
 
 
 def test_a_running_client_notices_the_heartbeat_stop_and_resume(mosquitto, devices, monkeypatch):

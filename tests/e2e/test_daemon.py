@@ -92,14 +92,3 @@ def test_a_second_daemon_on_the_same_folder_is_refused(desk, state, broker, tmp_
     second = enose("run", "--port", tmp_path / "board", "--mqtt", broker, "--state-dir", state)
     assert (second.returncode, second.stderr.count("\n")) == (1, 1)
     assert "in use by another enose process" in second.stderr
-
-
-def test_the_demo_shows_a_frozen_model_ruined_and_ends_by_itself():
-    demo = enose("demo")
-    assert (demo.returncode, demo.stderr) == (0, "")
-    frozen, learning = (
-        float(word[:-1])
-        for word in demo.stdout.replace(",", "").split()
-        if "." in word and word.endswith("%")
-    )
-    assert frozen < 75 < 95 < learning

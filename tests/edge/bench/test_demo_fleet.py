@@ -1,20 +1,38 @@
-"""The simulated fleet of `enose demo --dashboard`."""
+"""`enose demo`, and the simulated fleet of `enose demo --dashboard`."""
 
 import json
+import os
 import re
 import shlex
 import signal
 import subprocess
+import sys
+from pathlib import Path
+from urllib.request import urlopen
 
 from tests.support import enose, wait_for
 
 
-def test_the_demo_fleet_has_a_year_behind_it_and_one_nose_of_each_kind(spawn):
+def test_the_demo_shows_a_frozen_model_ruined_and_its_hint_opens_a_fleet_a_year_old(spawn):
+    off_the_path = os.environ | {"PATH": os.defpath}  # as under `make demo`
+    command = [Path(sys.executable).with_name("enose"), "demo"]
+    first = subprocess.run(command, capture_output=True, text=True, timeout=240, env=off_the_path)
+    assert (first.returncode, first.stderr) == (0, "")
+    printed = first.stdout
+    frozen, learning = map(float, re.findall(r"(\d+\.\d)%", printed))
+    assert frozen < 75 < 95 < learning
+
+    program, *args = shlex.split(printed.partition("To answer the requests yourself:")[2])
     # A test run in the background of a shell would pass on an ignored SIGINT.
     demo = spawn(
-        "demo", "--dashboard", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        *args,
+        program=[program],
+        env=off_the_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     hint = wait_for(lambda: re.search(r"Try also: (.* (mqtt:\S+))\n", demo.output), timeout=240)
+    with urlopen(re.search(r"Open (http://127\S+)", demo.output)[1], timeout=30) as page:
+        assert b"<title>enose" in page.read()
 
     def fleet():
         listed = subprocess.run([*shlex.split(hint[1]), "--json"], capture_output=True, check=True)

@@ -95,6 +95,7 @@ class Api:
             raise web.HTTPServiceUnavailable(text="too many requests are waiting; try again")
         try:
             async with self._command_slots:
+                await self._settled()
                 if isinstance(command, Label):
                     future = self._threads.submit(self._outstanding.send, device, command)
                 else:
@@ -117,6 +118,10 @@ class Api:
     async def dismiss(self, request: web.Request) -> web.Response:
         self._outstanding.dismiss(request.match_info["device"], int(request.match_info["number"]))
         return web.Response(status=204)
+
+    async def _settled(self) -> None:
+        while self._client.settling:
+            await asyncio.sleep(UPDATE_SECONDS)
 
 
 def _decode(text: str | bytes, kind: type[T]) -> T:

@@ -45,6 +45,8 @@ class View:
         """The next message for the tab, which is empty if nothing has changed."""
         client, name = self._client, self._focus.device
         update: dict[str, object] = {}
+        if client.settling:
+            return update
         broker: dict[str, object] = {
             "url": client.url,
             "connected": client.connected_now,
@@ -52,12 +54,14 @@ class View:
             "overflowed": client.overflowed,
         }
         # When the broker is lost or back, every device is sent again, with when it was last heard.
-        seen = self._devices if broker == self._broker else dict.fromkeys(self._devices)
-        if broker != self._broker or time.monotonic() > self._heartbeat_at:
+        seen, resend = self._devices, broker != self._broker
+        if resend or time.monotonic() > self._heartbeat_at:
             update["broker"] = self._broker = broker
             self._heartbeat_at = time.monotonic() + HEARTBEAT_SECONDS
         devices = client.devices()
-        changed = [d for d in seen.keys() | devices.keys() if seen.get(d, 0) is not devices.get(d)]
+        changed = [
+            d for d in seen.keys() | devices.keys() if resend or seen.get(d) is not devices.get(d)
+        ]
         if changed:
             update["devices"] = {
                 d: _summary(devices[d], client.age(d)) if d in devices else None for d in changed

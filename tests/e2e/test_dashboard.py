@@ -1,5 +1,6 @@
 """The dashboard in a real browser."""
 
+import json
 import re
 import threading
 import time
@@ -137,6 +138,13 @@ def teach_new(scope, gas, ppm=""):
 
 def sign(page, name):
     page.get_by_label("Sign my labels as").fill(name)
+
+
+def record_updates(page):
+    """A list that gets each message that the server sends to the page."""
+    sent = []
+    page.on("websocket", lambda ws: ws.on("framereceived", lambda m: sent.append(json.loads(m))))
+    return sent
 
 
 def fits_the_screen(page):
@@ -351,7 +359,10 @@ def test_a_login_that_may_not_label_offers_it_only_once(page, mosquitto, visit, 
     mosquitto.start(f"allow_anonymous true\nacl_file {tmp_path / 'acl'}")
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("nose", asks=[1])
+        sent = record_updates(page)
         visit()
+        expect(card(page, 1)).to_be_visible()
+        sent.clear()
         press(card(page, 1), "ethanol")
         expect(card(page, 1)).to_contain_text("may not give labels")
         devices.add("nose", asks=[2])  # by when the broker may have hung up, and be back
@@ -359,6 +370,26 @@ def test_a_login_that_may_not_label_offers_it_only_once(page, mosquitto, visit, 
         expect(page.locator("#link")).to_have_text("Connected")
         expect(button(card(page, 2), "toluene")).to_be_disabled()
         expect(page.locator("#outstanding")).to_be_hidden()
+    assert all(update["broker"]["connected"] for update in sent if "broker" in update)
+    assert all(update["devices"]["nose"] for update in sent if "devices" in update)
+
+
+def test_a_typed_name_is_a_known_gas_or_one_that_is_meant(page, mosquitto, visit, asking):
+    with daemon_on(asking, mosquitto.url), Subscriber(mosquitto.url) as nose:
+        visit()
+        expect(card(page, 5)).to_contain_text("It knew fewer than two gases at the time.")
+        teach_new(card(page, 5), "Unknown")
+        expect(page.get_by_role("alertdialog")).to_contain_text("Teach a gas named “Unknown”?")
+        press(page.get_by_role("alertdialog"), "Cancel")
+        teach_new(card(page, 5), " ETHANOL")
+        expect(page.locator("#toast")).to_contain_text("#5 learned as ethanol")
+        nose.ask("label", exposure_id=5, gas="ethanol", ppm=40, by="ann")
+        expect(button(page.locator("#results"), "#5")).to_contain_text("by ann")
+        press(page, "Undo")
+        expect(page.locator("#toast")).to_contain_text("ann has changed")
+        teach_new(card(page, 4), "unknown")
+        press(page.get_by_role("alertdialog"), "Teach it")
+        nose.status(gases=["ethanol", "toluene", "unknown"])
 
 
 def test_a_fleet_is_sorted_by_trust_and_filtered(page, mosquitto, visit):
@@ -422,6 +453,27 @@ def test_nothing_looks_live_without_the_broker_or_the_server(page, mosquitto):
     looks_live(False)
 
 
+def test_a_device_that_the_broker_has_lost_does_not_stay_on_the_page(page, mosquitto, visit):
+    with fleet.Devices(mosquitto.url) as devices:
+        for name in ("gone", "back", "other"):
+            devices.add(name, asks=[1] if name == "gone" else [])
+    visit()
+    card(page, 1, "gone").get_by_label("New gas").fill("half typ")
+    mosquitto.stop()
+    expect(page.locator("#link")).to_have_text("No link")
+    (mosquitto.folder / "mosquitto.db").unlink()
+    mosquitto.start()
+    expect(page.locator("#link")).to_have_text("Connected")
+    rows = page.get_by_role("region", name="Devices").get_by_role("listitem")
+    with fleet.Devices(mosquitto.url) as devices:
+        devices.add("back", latest=fleet.result(gas="methane"))
+        devices.add("other")
+        expect(rows.first).to_contain_text("methane")
+        expect(rows.locator("strong")).to_have_text(["back", "other"])
+        devices.add("gone", asks=[1])
+        expect(card(page, 1, "gone").get_by_label("New gas")).to_have_value("half typ")
+
+
 def test_readings_that_stop_are_not_live(new_page, mosquitto, visit):
     page = new_page(stop_time=False)
     page.clock.install()
@@ -437,7 +489,7 @@ def test_readings_that_stop_are_not_live(new_page, mosquitto, visit):
         wait_for(is_live)
     page.clock.pause_at(time.time() + 3600)  # in which the server says nothing either
     expect(page.locator("#link")).to_have_text("No link")
-    expect(page.locator("#live-note")).to_contain_text(re.compile("last reading (5\\d min|1 h)"))
+    expect(page.locator("#live-note")).to_contain_text(re.compile("last reading (5\\d|60) min"))
     page.clock.resume()
     expect(page.locator("#link")).to_have_text("Connected")
 
@@ -494,7 +546,7 @@ def test_open_air_is_shown_and_its_episodes_can_be_labelled(page, mosquitto, vis
     with fleet.Devices(mosquitto.url) as devices:
         devices.add("nose", latest=past, air=air, state="sample")
         visit()
-        expect(page.get_by_role("region", name="In the air now")).to_contain_text("Began 1 h ago")
+        expect(page.get_by_role("region", name="In the air now")).to_contain_text("Began 90 min")
         expect(page.locator("#air-gas")).to_have_text("toluene")
         page.locator("#timeline").get_by_title("for 2.0 h").first.press("Enter")
         expect(page.get_by_role("dialog")).to_contain_text("What was #100?")

@@ -56,7 +56,7 @@ export function drawAir(state, { air }, entries) {
       })))),
     h("div.day", { "aria-hidden": true }, h("span"), h("div.hours", {}, ["0:00", "6:00", "12:00", "18:00"].map((hour) => h("span", {}, hour)))),
     h("ul.legend.few", {}, [...names].map(([name, episode]) => h("li", paint(episode), h("bdi", {}, name)))),
-    episodes.length > 0 && h("p", {}, `The latest episodes, from ${when(Math.min(...episodes.map(({ start }) => start)))} on. Tap one to label it.`),
+    episodes.length > 0 && h("p", {}, `The latest episodes and sniffs, from ${when(Math.min(...episodes.map(({ start }) => start)))} on. Tap one to label it.`),
   ]);
 }
 

@@ -1,5 +1,6 @@
 // The controls that say what an exposure was, for the inbox and for corrections alike.
 
+import { confirm } from "./dialog.js";
 import { h, redraw, setText } from "./dom.js";
 import { attempts } from "./feedback.js";
 import { readPpm } from "./ppm.js";
@@ -8,6 +9,14 @@ import { chance, percent } from "./words.js";
 const BACKGROUND = "background";
 const FIRST_CHOICES = 6;
 const LONG_NAME = 18;
+const NO_ANSWER = /^(unknown( gas)?|not sure|unsure|(i )?(do not|don['’]?t) know|\?+)$/i;
+
+/** Equal for names that the device takes for one gas, as in calibration/gas_names.py. */
+const gasKey = (name) => name.replace(/\p{Zs}/gu, " ").normalize("NFC").toLowerCase();
+
+const meansAGas = (name) => !NO_ANSWER.test(name) || confirm(`Teach a gas named “${name}”?`,
+  "The nose would learn this as one more gas, and report it by that name. If you do not know what it was, give no label.",
+  "Teach it");
 
 /**
  * A button for each gas, likeliest first, and fields for a new gas and the concentration.
@@ -16,11 +25,14 @@ const LONG_NAME = 18;
 export function answerForm(guess, answer, other) {
   const unknown = [guess.reason, guess.outcome].includes("unknown"); // so no known gas is suggested
   let expanded = false;
+  let known = [];
   const error = h("p.error", { role: "alert" });
   const send = (gas) => attempt(() => answer({ gas, ppm: readPpm(ppm.value) }));
-  const submit = (event) => {
+  const submit = async (event) => {
     event.preventDefault();
-    send(name.value.trim());
+    const typed = name.value.trim();
+    const gas = known.find((each) => gasKey(each) === gasKey(typed)); // as the device spells it
+    if (gas || (await meansAGas(typed))) send(gas ?? typed);
   };
   const score = (gas) => (Object.hasOwn(guess.scores, gas) ? guess.scores[gas] : -1e9);
   const choice = (gas) => {
@@ -50,7 +62,7 @@ export function answerForm(guess, answer, other) {
   /** Offer the gases that the device knows now. `access` says which controls can be used. */
   function update(gases, access) {
     const { connected, mayLabel, mayOther = true } = access;
-    const known = BACKGROUND in guess.scores ? [...gases, BACKGROUND] : gases;
+    known = BACKGROUND in guess.scores ? [...gases, BACKGROUND] : gases;
     const best = (gas) => gas === guess.best_guess; // a running episode has no scores
     const ranked = [...known].sort((a, b) => best(b) - best(a) || score(b) - score(a));
     const shown = expanded || ranked.length <= FIRST_CHOICES ? ranked : ranked.slice(0, FIRST_CHOICES - 1);

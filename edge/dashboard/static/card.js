@@ -9,11 +9,12 @@ import { describe, teach } from "./labels.js";
 import { sendCommand } from "./server.js";
 import { ago, sentence, spaced, when } from "./words.js";
 
+// In the past tense, since the device goes on learning while a request waits.
 const REASONS = {
-  untrained: "It has not been taught two gases yet.",
-  unknown: "This is unlike anything it has been taught.",
-  uncertain: "Its best guesses are too close to call.",
-  few_examples: "It has had only a few examples of this gas.",
+  untrained: "It knew fewer than two gases at the time.",
+  unknown: "This was unlike anything it had been taught.",
+  uncertain: "Its best guesses were too close to call.",
+  few_examples: "It had only a few examples of this gas.",
   spot_check: "This is a routine check.",
   representative: "This stands for many recent exposures.",
 };

@@ -8,7 +8,8 @@ const OUTCOMES = {
   fault: "Fault",
   untrained: "Not trained yet",
 };
-const UNITS = [["day", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+// Each with its size and the age from which it is used, in seconds. Ages round down, so "1 h" could be nearly two.
+const UNITS = [["days", 86400, 172800], ["h", 3600, 7200], ["min", 60, 60], ["s", 1, 0]];
 
 /** Building one costs about a millisecond, so it waits for its first use or an idle moment. */
 export function formatter(Format, options) {
@@ -66,9 +67,9 @@ export function when(time) {
 
 function since(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;
-  const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? UNITS.at(-1);
+  const [unit, size] = UNITS.find(([, , from]) => seconds >= from) ?? UNITS.at(-1);
   const passed = Math.max(0, Math.floor(seconds / size));
-  return `${unit === "day" ? count(passed, unit) : `${passed} ${unit}`} ago`;
+  return `${passed} ${unit} ago`;
 }
 
 export function duration(seconds) {

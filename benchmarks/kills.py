@@ -1,9 +1,10 @@
 """SIGKILL the daemon at random moments while every exposure is being labelled.
 
-python -m benchmarks.kills
+python -m benchmarks.kills [KILLS]
 """
 
 import json
+import sys
 import time
 from collections import defaultdict
 from random import Random
@@ -67,8 +68,9 @@ def survive_kills(url, folder, kills, seed):
 
 
 def main():
+    kills = int(sys.argv[1]) if sys.argv[1:] else 200
     with folder_and_broker() as (folder, url):
-        print(survive_kills(url, folder, kills=200, seed=1))
+        print(survive_kills(url, folder, kills, seed=1))
 
 
 if __name__ == "__main__":

@@ -52,6 +52,7 @@ from calibration.signals.transition_kernels import (
 _EPISODE_SECONDS = 150  # a sample that lasts longer is an episode
 _SUSPECTED_SECONDS = 15  # and so is one in which a second gas has been suspected for this long
 _SHARP_SECONDS = 120  # an episode whose rise was over by then may still end as a sniff
+_FADING_SHARE = 0.6  # of the peak: with more left after a fall that long, the gas is still there
 _MAX_EPISODE_SECONDS = 48 * 3600
 _UPDATE_SECONDS = 20  # the age of the first update; each later one comes at twice the age
 _PATTERN_SECONDS = 60  # of an episode, before its pattern can show that it is a gas leaving
@@ -181,15 +182,12 @@ def _follow_episode(
     if air.sniff_like and over and (jumped or not air.suspected):
         recovered = first.amount < gusts.RECOVERED_SHARE * first.peak
         next_sniff = state.rising_again >= state.confirm_ticks
-        if (
-            jumped
-            or recovered
-            or next_sniff
-            or state.falling * state.tick_seconds >= _SHARP_SECONDS
-        ):
+        timed_out = state.falling * state.tick_seconds >= _SHARP_SECONDS
+        fading = timed_out and first.amount > _FADING_SHARE * first.peak
+        if jumped or recovered or next_sniff or (timed_out and not fading):
             air.episode = 0
             return end(sensors, state, air, vectors, jumped, ENDED)
-        air.sniff_like = air.flat_for < gusts.FLAT_SECONDS  # or less of the gas has stayed
+        air.sniff_like = air.flat_for < gusts.FLAT_SECONDS and not fading  # or some gas has stayed
     if _is_back_at_clean_level(vectors):
         fill(vectors, TAIL, 0.0)
     age, untaught = air.clock - first.start, not is_like(vectors, FIRST, patterns, LIKE)

@@ -271,3 +271,12 @@ def test_any_commands_and_restarts_report_each_exposure_once(steps):
     exposures = exposures_among(events + player.feed(values[at:]) + player.segmenter.finish())
     assert len({exposure.serial for exposure in exposures}) == len(exposures)
     assert all(np.isfinite(exposure.transients).all() for exposure in exposures)
+
+
+@pytest.mark.parametrize("time_constant", [1000, 4000])
+def test_a_gas_that_fades_slowly_is_followed_until_it_has_gone(time_constant):
+    rig = Rig(rate=1)
+    fading = [(1, share) for share in np.exp(-np.arange(5 * time_constant) / time_constant)]
+    (episode,) = exposures_among(taught(rig).feed(rig.signal((100, 0), *fading)[0]))
+    assert episode.flags == ("episode",)
+    assert 2 < episode.sample_seconds / time_constant < 4

@@ -81,8 +81,9 @@ def from_nothing(paths: Sequence[Path]) -> tuple[list[bool], int]:
 
 
 def early_guess(model: Recognizer, rise: Rise, features: FeatureSet = DEFAULT) -> str | None:
-    decay = missing_mask(features.layout([""] * len(rise.so_far.baseline)), (), decayed=False)
-    return model.classify(features.extract(rise.so_far), missing=decay).best_guess
+    layout = features.layout([""] * len(rise.so_far.baseline))
+    unseen = missing_mask(layout, (), decayed=False, sampling=rise.so_far.sampling)
+    return model.classify(features.extract(rise.so_far), missing=unseen).best_guess
 
 
 def solvents(folder: Path) -> None:

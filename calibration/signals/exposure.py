@@ -61,6 +61,7 @@ class Exposure:
     row: NDArray[np.float64] | None = None  # its features, if they came ready-made from a table
     serial: int = 0  # the same in every report of one exposure; 0 if no segmenter made it
     found: bool = False  # in the signal, rather than marked by a valve or a command
+    sampling: bool = False  # this is an early report, and more of the sample is to come
     age_seconds: float = 0.0  # from its onset to this report
     intensity: float | None = None  # the largest response, as a share of that sensor's baseline
 

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 class Feature(NamedTuple):
     name: str
     sensor: int  # the index of the channel that it is computed from
-    part: Literal["rise", "decay"]  # a decay feature is not known until the purge is over
+    part: Literal["rise", "sample", "decay"]  # it is not known until this part is over
 
 
 class FeatureSet(Protocol):
@@ -69,7 +69,8 @@ class TransientsAndLevels:
 
     The sample levels are absolute, so they also describe a recording that starts in the gas. The
     purge levels have the baseline taken off, or they would mostly measure its drift. An exposure
-    with no purge has its last reading in their place.
+    with no purge has its last reading in their place. While the sample is still running, its
+    latest reading stands for the second half: the readings so far are mostly the rise.
     """
 
     name = "transients-levels"
@@ -79,7 +80,7 @@ class TransientsAndLevels:
         for sensor, channel in enumerate(channels):
             features += [each._replace(sensor=sensor) for each in TRANSIENTS.layout([channel])]
             features += [
-                Feature(f"{channel}_sample_early", sensor, "rise"),
+                Feature(f"{channel}_sample_early", sensor, "sample"),
                 Feature(f"{channel}_sample_late", sensor, "rise"),
                 Feature(f"{channel}_purge_early", sensor, "decay"),
                 Feature(f"{channel}_purge_late", sensor, "decay"),
@@ -94,6 +95,8 @@ class TransientsAndLevels:
                 readings = exposure.trace[-1:]
             half = (len(readings) + 1) // 2
             levels += [part.mean(axis=0) - origin for part in (readings[:half], readings[-half:])]
+        if exposure.sampling:
+            levels[1] = exposure.trace[-1]
         return np.column_stack([exposure.transients, *levels]).ravel()
 
 
@@ -114,10 +117,11 @@ def named(name: str) -> FeatureSet:
 
 
 def missing_mask(
-    layout: Sequence[Feature], broken: Collection[int], decayed: bool
+    layout: Sequence[Feature], broken: Collection[int], decayed: bool, sampling: bool = False
 ) -> NDArray[np.bool_] | None:
-    """Which features to do without, if any: those of broken sensors, and of a decay not seen."""
+    """Which features to do without, if any: those of broken sensors, and of parts not yet seen."""
     if decayed and not broken:
         return None
-    mask = np.array([f.sensor in broken or (f.part == "decay" and not decayed) for f in layout])
+    unseen = {"rise": False, "sample": sampling, "decay": not decayed}
+    mask = np.array([f.sensor in broken or unseen[f.part] for f in layout])
     return mask if mask.any() else None

@@ -25,12 +25,13 @@ class Reporter:
         self.serials = [self._next_serial()]
         self.emit(Onset())
 
-    def sniff(self, measured: Exposure, found: bool) -> Exposure:
+    def sniff(self, measured: Exposure, found: bool, sampling: bool = False) -> Exposure:
         """The report of the running exposure, as a sniff."""
         return replace(
             measured,
             serial=self.serials[0],
             found=found,
+            sampling=sampling,
             age_seconds=measured.sample_seconds + measured.purge_seconds,
             intensity=episodes.intensity(measured.transients[:, 0], measured.baseline),
         )

@@ -108,7 +108,8 @@ class Segmenter:
         so_far = running.so_far()
         if self._in_episode:
             return tuple(self._reporter.episodes(so_far, finder.gases(), now=True))
-        return (self._reporter.sniff(so_far, running.found),) if so_far.responded else ()
+        sniff = self._reporter.sniff(so_far, running.found, sampling=running.phase == SAMPLE)
+        return (sniff,) if so_far.responded else ()
 
     def memory(self) -> Memory:
         """What `recall` needs after a restart of the program: clean air, and any episode."""
@@ -314,7 +315,7 @@ class Segmenter:
         elif running is None:
             return
         elif self._mark == RISE_OVER:
-            self._report_rise(running)
+            self._report_rise(running, sampling=True)
         elif running.phase == SAMPLE and self._mark == PURGE:
             self._purge(running, self._settings.max_seconds)
         elif running.phase == SAMPLE and self._has_valves:
@@ -340,14 +341,16 @@ class Segmenter:
         self._recorder.begin(ahead, found)
         self._samples_left = self._count(self._settings.max_seconds)
 
-    def _report_rise(self, running: Measurement) -> None:
+    def _report_rise(self, running: Measurement, sampling: bool) -> None:
         is_doubtful = running.found and (self._finder.doubtful or self._finder.broken)
         if self.reports_rises and not is_doubtful:
             for rise in running.rise():
-                self._reporter.emit(Rise(self._reporter.sniff(rise.so_far, running.found)))
+                self._reporter.emit(
+                    Rise(self._reporter.sniff(rise.so_far, running.found, sampling))
+                )
 
     def _purge(self, running: Measurement, seconds: float) -> None:
-        self._report_rise(running)
+        self._report_rise(running, sampling=False)
         if not running.found:  # the Finder may mistake a dip in the rise for the purge
             running.extractor.end_rise()
         running.phase, self._samples_left = PURGE, self._count(seconds)

@@ -43,7 +43,7 @@ def missing_from(
     """Which features to do without. An episode has only its sensors' changes and ratios."""
     if WHOLE_SAMPLE in exposure.flags:
         return verdict.unusable(rig, faults, decayed=True)
-    broken = verdict.unusable(rig, faults, decayed)
+    broken = verdict.unusable(rig, faults, decayed, exposure.sampling)
     if EPISODE not in exposure.flags or not (
         kept := _columns(rig, "change") + _columns(rig, "ratio")
     ):

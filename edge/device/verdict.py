@@ -17,9 +17,13 @@ from edge.protocol.messages import (
 )
 
 
-def unusable(rig: Rig, faults: dict[int, str], decayed: bool) -> NDArray[np.bool_] | None:
+def unusable(
+    rig: Rig, faults: dict[int, str], decayed: bool, sampling: bool = False
+) -> NDArray[np.bool_] | None:
     """Which features to do without, if any."""
-    return missing_mask(rig.layout(), _broken(faults), decayed) if faults or not decayed else None
+    if decayed and not faults:
+        return None
+    return missing_mask(rig.layout(), _broken(faults), decayed, sampling)
 
 
 def mostly_broken(faults: dict[int, str], channels: int) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from calibration.signals.exposure import Exposure, Onset, Rise
+from calibration.signals.feature_sets import DEFAULT, missing_mask
 from calibration.signals.segmenter import Segmenter
 from calibration.sources.synthetic import SyntheticArray
 from tests.rigs import Rig, exposures_among
@@ -210,3 +211,16 @@ def test_short_sniffs_on_each_others_tails_are_not_taken_for_gusts():
     events = Segmenter(12, 2.0).feed(values, np.arange(len(values)) / 2)
     found = [event for event in events if isinstance(event, Exposure)]
     assert [(each.sample_seconds, each.flags) for each in found] == [(10.5, ())] * 3
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_the_features_of_an_early_report_are_near_the_final_ones_or_missing(marked):
+    rig = Rig()
+    values, marks = rig.signal((60, 0), (100, 1), (80, 0))
+    player = rig.segmenter()
+    _, rise, final = player.feed(values, marks if marked else None) + player.segmenter.finish()
+    early = rise.so_far
+    missing = missing_mask(DEFAULT.layout("abcdefgh"), (), False, early.sampling)
+    assert (~missing).sum() == 8 * (7 if marked else 6)
+    known, expected = (DEFAULT.extract(each)[~missing] for each in (early, final))
+    assert known == pytest.approx(expected, rel=0.05)

@@ -54,12 +54,13 @@ class Reporter:
         self.held = self.held or sniff
         self.emit(sniff)
 
+    def unsent(self) -> list[Exposure]:
+        """The finished exposures that have not been taken, oldest first."""
+        return [event for event in self._ready + self._aged() if isinstance(event, Exposure)]
+
     def release(self) -> None:
         """The held exposures were sniffs after all."""
-        for event, since in self._waiting:
-            if isinstance(event, Exposure):
-                event = replace(event, age_seconds=event.age_seconds + self.now - since)
-            self._ready.append(event)
+        self._ready += self._aged()
         self.held, self._waiting = None, []
 
     def join(self) -> None:
@@ -71,6 +72,14 @@ class Reporter:
     def take(self) -> list[Event]:
         events, self._ready = self._ready, []
         return events
+
+    def _aged(self) -> list[Event]:
+        return [
+            replace(event, age_seconds=event.age_seconds + self.now - since)
+            if isinstance(event, Exposure)
+            else event
+            for event, since in self._waiting
+        ]
 
     def _next_serial(self) -> int:
         self.last_serial += 1

@@ -13,6 +13,7 @@ sample, so the results do not depend on how the stream is cut into blocks.
 The Recorder measures what is decided here, and the Reporter numbers and queues the events.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
@@ -86,9 +87,13 @@ class Segmenter:
 
     @property
     def serials(self) -> tuple[int, ...]:
-        """Of the exposures that are running. A held sniff stands for all that came after it."""
-        held = self._reporter.held
-        return (held.serial,) if held else tuple(self._reporter.serials)
+        """Of the exposures with no result yet, but for one that runs behind a held sniff."""
+        unsent = [exposure.serial for exposure in self.unsent()]
+        return tuple(unsent if self._reporter.held else unsent + self._reporter.serials)
+
+    def unsent(self) -> list[Exposure]:
+        """Exposures that have ended, but whose results still wait. `memory` does not have them."""
+        return self._reporter.unsent()
 
     def expect(self, signatures: Signatures | None) -> None:
         """Give the taught gases, which help to tell gas from drift and a fault from selectivity."""
@@ -101,8 +106,8 @@ class Segmenter:
     def present(self) -> tuple[Exposure, ...]:
         """The gases in the air now, oldest first, as far as they have been measured."""
         running, finder = self._recorder.running, self._finder
-        if held := self._reporter.held:
-            return (held,)
+        if self._reporter.held:
+            return (self.unsent()[0],)
         if not (running and running.counts[SAMPLE]) or (running.found and finder.doubtful):
             return ()
         so_far = running.so_far()
@@ -118,8 +123,13 @@ class Segmenter:
         serials = [self._reporter.last_serial, *self._reporter.serials]
         return self._finder.memory() | {"serials": np.array(serials)}
 
-    def recall(self, memory: Memory, seconds: float) -> list[Event]:
-        """Go on from `memory`, which is `seconds` old. Call it before the first samples."""
+    def recall(
+        self, memory: Memory, seconds: float, unreported: Collection[int] | None = None
+    ) -> list[Event]:
+        """Go on from `memory`, which is `seconds` old. Call it before the first samples.
+
+        If `unreported` is given, exposures with any other serial have had their results since.
+        """
         finder, reporter = self._finder, self._reporter
         last_serial, *serials = memory["serials"].tolist()
         reporter.last_serial = max(reporter.last_serial, last_serial)
@@ -127,9 +137,13 @@ class Segmenter:
         if not (self._settings.detect and finder.recall(kept)):
             return []
         finder.expect(self._signatures)
-        if finder.in_episode and len(serials) == len(gases := finder.gases()):
+        running = [each for each in serials if unreported is None or each in unreported]
+        if finder.in_episode and running and len(serials) == len(finder.gases()):
+            if running != serials:
+                finder.drop(int(running == serials[:1]))
+            gases = finder.gases()
             start = Samples(gases[0].now[None], np.zeros(1), np.full((1, 2), np.nan))
-            reporter.serials, self._mark = serials, EPISODE
+            reporter.serials, self._mark = running, EPISODE
             self._recorder.begin(start, found=True)
             self._recorder.add(start)
         else:

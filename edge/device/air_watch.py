@@ -23,7 +23,11 @@ class AirWatch:
         sensing.expect(pipeline.expectations)
         if stored := self._store.air.get(ONLY):
             arrays = {name: array.to_numpy() for name, array in stored.arrays.items()}
-            sensing.recollection = Recollection(stored.channels, arrays, stored.unix_time)
+            ledger = self._store.ledger.air
+            unreported = ledger.ongoing.keys() - ledger.held.keys()
+            sensing.recollection = Recollection(
+                stored.channels, arrays, stored.unix_time, unreported, pipeline.ongoing.held
+            )
             if stored.air.exposure_id in self._reserved():
                 self.air = stored.air  # until the board says otherwise
         self._saved_at, self._saved = time.monotonic(), self._gist()
@@ -31,12 +35,16 @@ class AirWatch:
     def refresh(self) -> None:
         pipeline, segmenter = self._pipeline, self._sensing.segmenter
         self._sensing.expect(pipeline.expectations)
+        held_changed = False
         if segmenter:
             paused = self._store.ledger.modes.paused
             pipeline.ongoing.keep_only(() if paused else segmenter.serials)
             pipeline.notice(() if paused else segmenter.present())
+            unsent = segmenter.unsent() if isinstance(segmenter, Segmenter) and not paused else []
+            held_changed = pipeline.ongoing.hold(unsent)
             self.update()
-        if self._gist() != self._saved or time.monotonic() > self._saved_at + SAVE_SECONDS:
+        due = time.monotonic() > self._saved_at + SAVE_SECONDS
+        if held_changed or due or self._gist() != self._saved:
             self.save()
 
     def update(self) -> None:

@@ -2,14 +2,25 @@
 
 A sniff takes the next id when it ends. An episode, or an exposure that is labelled while it runs,
 reserves its id instead, so that the id stays its own if a second gas comes and goes first.
+
+A sniff whose result waits is stored whole. The transaction that stores its result removes it, so
+after a crash it is reported exactly once.
 """
 
+import time
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+import numpy as np
 
 from calibration.signals.exposure import EPISODE, Exposure
 from calibration.signals.whole_sample import WHOLE_SAMPLE
 from edge import clock
-from edge.store.records import OngoingRecord
+from edge.device.sensing import seconds_since
+from edge.store.records import Array, HeldSniff, OngoingRecord
 from edge.store.store import Store
 
 NAMEABLE_SECONDS = 20  # before this, slow sensors lag too far behind for a pattern to be named
@@ -22,6 +33,7 @@ class Ongoing:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._records = store.ledger.air.ongoing
+        self._held = store.ledger.air.held
         self.so_far: dict[int, Exposure] = {}
 
     def note(self, exposure: Exposure) -> bool:
@@ -30,6 +42,26 @@ class Ongoing:
         record = self.record_of(exposure)
         self._records[exposure.serial] = record
         return EPISODE in exposure.flags and self.reserve(record)
+
+    def hold(self, sniffs: Sequence[Exposure]) -> bool:
+        """Store these finished sniffs in place of the last. Returns whether they differ."""
+        if [sniff.serial for sniff in sniffs] == list(self._held):
+            return False
+        self._held.clear()
+        for sniff in sniffs:
+            packed = msgspec.msgpack.encode(sniff, enc_hook=_pack_numpy)
+            self._held[sniff.serial] = HeldSniff(packed, time.time())
+        return True
+
+    def held(self) -> list[Exposure]:
+        """The stored sniffs, oldest first, with their ages brought up to now."""
+        sniffs = []
+        for kept in self._held.values():
+            sniff = msgspec.msgpack.decode(kept.exposure, type=Exposure, dec_hook=_unpack_array)
+            sniffs.append(
+                replace(sniff, age_seconds=sniff.age_seconds + seconds_since(kept.unix_time))
+            )
+        return sniffs
 
     def record_of(self, exposure: Exposure) -> OngoingRecord:
         started = started_at(exposure)
@@ -65,6 +97,7 @@ class Ongoing:
     def close(self, exposure: Exposure) -> OngoingRecord:
         record = self.record_of(exposure)
         self._records.pop(exposure.serial, None)
+        self._held.pop(exposure.serial, None)
         self.so_far.pop(exposure.serial, None)
         return record
 
@@ -81,3 +114,11 @@ def is_nameable(record: OngoingRecord, so_far: Exposure) -> bool:
 
 def started_at(exposure: Exposure) -> datetime:
     return clock.now() - timedelta(seconds=exposure.age_seconds)
+
+
+def _pack_numpy(value: Any) -> object:
+    return Array.of(value) if isinstance(value, np.ndarray) else value.item()
+
+
+def _unpack_array(_type: type, packed: object) -> object:
+    return msgspec.convert(packed, Array).to_numpy()

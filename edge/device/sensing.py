@@ -1,7 +1,7 @@
 """From a source's samples to exposures."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from calibration.signals.exposure import Exposure, Onset, Rise, Update
@@ -28,6 +28,8 @@ class Recollection(NamedTuple):
     channels: tuple[str, ...]
     memory: Memory
     unix_time: float
+    unreported: Collection[int]  # serials; the memory may be older than another exposure's result
+    held: Callable[[], list[Exposure]]  # the sniffs whose results were waiting
 
 
 NO_MODEL = Expectations()
@@ -86,18 +88,21 @@ class Sensing:
     def _greet(self, hello: Hello) -> list[Event]:
         events: list[Event] = []
         if self.segmenter:
-            events += self.segmenter.interrupt(_seconds_since(self.fed_at))
+            events += self.segmenter.interrupt(seconds_since(self.fed_at))
             events += self.segmenter.finish() if hello != self.hello else []
         events.append(hello)
         if hello != self.hello:
             self.hello, self.segmenter = hello, segmenter_for(hello, self._signal, self._expected)
             kept, self.recollection = self.recollection, None
             if kept and kept.channels == hello.channels and isinstance(self.segmenter, Segmenter):
-                events += self.segmenter.recall(kept.memory, _seconds_since(kept.unix_time))
+                for k, sniff in enumerate(kept.held()):  # the first one's onset was reported
+                    events += [Onset(), sniff] if k else [sniff]
+                seconds = seconds_since(kept.unix_time)
+                events += self.segmenter.recall(kept.memory, seconds, kept.unreported)
         self.fed_at = time.time()
         return events
 
 
-def _seconds_since(unix_time: float) -> float:
+def seconds_since(unix_time: float) -> float:
     """A clock that has gone back, as after a boot with no network, counts as no time at all."""
     return max(0.0, time.time() - unix_time)

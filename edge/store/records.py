@@ -245,10 +245,18 @@ class OngoingRecord(Struct):
     observed: bool = False  # the Recognizer has been given it, and cannot be again
 
 
+class HeldSniff(Struct):
+    """A finished exposure whose result waits, in case it was the first gust of an episode."""
+
+    exposure: bytes  # as MessagePack
+    unix_time: float  # when its `age_seconds` was true
+
+
 class AirSection(Struct):
     """Written by `Ongoing`."""
 
     ongoing: dict[int, OngoingRecord] = {}  # by the segmenter's serial
+    held: dict[int, HeldSniff] = {}  # likewise
 
 
 class AirMemory(Struct):

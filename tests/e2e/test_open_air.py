@@ -6,13 +6,15 @@ import queue
 from itertools import count
 
 import numpy as np
+import pytest
 
 from calibration.sources.scene import Episode, Scene
 from edge.bench.harness import playing_board
 from edge.bench.simulation import block_of, hello_of_scene
 from firmware_bridge.recording import encode_heading, encode_lines
-from firmware_bridge.samples import Block
+from firmware_bridge.samples import Block, Hello
 from tests.device import Nose
+from tests.rigs import Rig
 from tests.support import enose, wait_for
 
 
@@ -69,3 +71,44 @@ def test_air_follows_an_episode_through_a_kill_and_a_label(broker, spawn, tmp_pa
         (result,) = wait_for(lambda: nose.heard("classification"))
         assert (result["exposure_id"], result["flags"][:2]) == (number, ["episode", "interrupted"])
         assert json.loads(nose.retained("air")[0])["state"] == "clean"
+
+
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_a_sniff_that_waits_for_gusts_outlives_the_daemon(broker, spawn, tmp_path, ending):
+    rig = Rig(rate=1, decay=150)
+    values, _ = rig.signal((100, 0), (30, 1), (160, 0))
+    parts = queue.Queue()
+
+    def blocks():
+        """The board's clock runs only while it has something to send, so the wait cannot end."""
+        clock = count()
+        while (part := parts.get()) is not None:
+            yield Block(part, np.fromiter(clock, float, len(part)))
+
+    def waiting():
+        air, live = nose.heard("air")[-1:], nose.heard("live")[-1:]
+        return air and live and (air[0]["state"], live[0]["phase"]) == ("gas", "baseline")
+
+    def resumed():
+        parts.put(values[-1:])
+        return nose.heard("classification")
+
+    with (
+        playing_board((Hello(tuple("abcdefgh"), 1.0), blocks()), math.inf) as port,
+        Nose(broker, spawn, tmp_path / "state", None, (port, None)) as nose,
+    ):
+        try:
+            parts.put(values)
+            nose.start()
+            wait_for(waiting)
+            assert nose.heard("classification") == []
+            getattr(nose.daemon, ending)()
+            nose.daemon.wait()
+            if ending == "kill":
+                nose.launch()
+                wait_for(resumed)
+            (result,) = wait_for(lambda: nose.heard("classification"))
+        finally:
+            parts.put(None)
+    assert (result["exposure_id"], result["outcome"], result["flags"]) == (1, "untrained", [])
+    assert result["intensity"] == pytest.approx(rig.size.max(), rel=0.05)

@@ -11,6 +11,9 @@ from benchmarks.open_air import CLEAN_PARTS, Nose, Tally, follow, taught_store
 from calibration.sources.scene import GASES, Episode, Scene
 from edge.bench.simulation import block_of, hello_of_scene
 from edge.device.handlers import Handlers
+from edge.store.store import Store
+from firmware_bridge.samples import Block, Hello
+from tests.rigs import Rig
 from tests.support import enose
 
 CASES = (
@@ -196,3 +199,62 @@ def test_the_four_recorded_cases(tmp_path):
         ("plume", "manure", pytest.approx(700, abs=20)),
         ("slow_leak", "solvent", pytest.approx(3940, abs=120)),
     ]
+
+
+class SlowNose(Nose):
+    """An untaught device whose sensors recover so slowly that a sniff's result waits."""
+
+    def __init__(self, *stretches):
+        self.values, _ = Rig(rate=1, decay=150).signal(*stretches)
+        self.results, self.now = [], 0
+        super().__init__(Store.in_memory(), Hello(tuple("abcdefgh"), 1.0))
+
+    def until(self, second):
+        for at in range(self.now, second, 10):
+            block = Block(self.values[at : at + 10], np.arange(at, at + 10.0))
+            self.results += [found.message for found in self.feed(block)]
+        self.now = second
+        return [(result.exposure_id, result.flags) for result in self.results]
+
+
+@pytest.mark.parametrize("kills", [[290], [290, 300], [350]], ids=["waiting", "twice", "after"])
+def test_a_sniff_that_waits_is_reported_once_whenever_the_daemon_is_killed(kills):
+    undisturbed, nose = (SlowNose((100, 0), (30, 1), (900, 0)) for _ in range(2))
+    assert undisturbed.until(290) == []
+    for second in kills:
+        nose.until(second)
+        nose.restart()
+    assert nose.until(1000) == undisturbed.until(1000) == [(1, [])]
+    kept, expected = nose.results[0], undisturbed.results[0]
+    assert (kept.duration_s, kept.intensity) == (expected.duration_s, expected.intensity)
+
+
+def test_a_first_gust_that_was_stored_gives_no_result_of_its_own_after_a_kill():
+    plume = [(4, strength) for strength in (1, 0.1, 2, 0.2, 3, 0.1, 1.5, 0)] * 20
+    nose = SlowNose((100, 0), (30, 1), (160, 0), *plume, (3000, 0))
+    nose.until(290)
+    assert len(nose.pipeline.ongoing.held()) == 1
+    nose.until(700)
+    nose.restart()
+    assert nose.until(3900) == [(1, ["episode", "interrupted"])]
+
+
+@pytest.mark.parametrize(
+    ("episodes", "saved", "killed"),
+    [
+        ([("smoke", 600, 660)], 650, 900),
+        ([("smoke", 600, 4000), ("ammonia", 2000, 2100)], 2080, 2500),
+        ([("smoke", 600, 2300), ("ammonia", 2000, 4000)], 2200, 2800),
+    ],
+    ids=["a sniff", "the second gas", "the first gas"],
+)
+def test_what_was_reported_after_the_last_save_is_not_reported_again(episodes, saved, killed):
+    room = Room(*episodes)
+    room.until(saved)
+    room.watch.save()
+    room.watch.save = lambda: None
+    room.until(killed)
+    assert len(room.told()) == 1
+    room.restart()
+    room.until(5000)
+    assert sorted(room.told()) == [(k, gas) for k, (gas, *_) in enumerate(episodes, 1)]

@@ -52,7 +52,8 @@ from calibration.signals.transition_kernels import (
 _EPISODE_SECONDS = 150  # a sample that lasts longer is an episode
 _SUSPECTED_SECONDS = 15  # and so is one in which a second gas has been suspected for this long
 _SHARP_SECONDS = 120  # an episode whose rise was over by then may still end as a sniff
-_FADING_SHARE = 0.6  # of the peak: with more left after a fall that long, the gas is still there
+_PURGE_LAG_SECONDS = 20  # a purge is at its steepest within this
+_FADING_SHARE = 0.035  # lost in 15 s: a slower fall, of time constant over 7 minutes, is the gas
 _MAX_EPISODE_SECONDS = 48 * 3600
 _UPDATE_SECONDS = 20  # the age of the first update; each later one comes at twice the age
 _PATTERN_SECONDS = 60  # of an episode, before its pattern can show that it is a gas leaving
@@ -183,11 +184,11 @@ def _follow_episode(
         recovered = first.amount < gusts.RECOVERED_SHARE * first.peak
         next_sniff = state.rising_again >= state.confirm_ticks
         timed_out = state.falling * state.tick_seconds >= _SHARP_SECONDS
-        fading = timed_out and first.amount > _FADING_SHARE * first.peak
-        if jumped or recovered or next_sniff or (timed_out and not fading):
+        stayed = _has_stayed(state, air, first, timed_out)
+        if jumped or recovered or next_sniff or (timed_out and not stayed):
             air.episode = 0
             return end(sensors, state, air, vectors, jumped, ENDED)
-        air.sniff_like = air.flat_for < gusts.FLAT_SECONDS and not fading  # or some gas has stayed
+        air.sniff_like = not stayed
     if _is_back_at_clean_level(vectors):
         fill(vectors, TAIL, 0.0)
     age, untaught = air.clock - first.start, not is_like(vectors, FIRST, patterns, LIKE)
@@ -204,6 +205,15 @@ def _follow_episode(
     if alone and (gas_kernels.has_gone(first, air) or age > _MAX_EPISODE_SECONDS):
         return end(sensors, state, air, vectors, False, ENDED)
     return SECOND_ENDED if age > _MAX_EPISODE_SECONDS else _update_due(air, gases)
+
+
+@subroutine
+def _has_stayed(state: Any, air: Any, gas: Any, timed_out: bool) -> bool:
+    """Whether a fall is only less of the gas. A purge is steepest at its start, and goes on."""
+    fall_began = air.clock - state.falling * state.tick_seconds
+    slow = air.trailing - gas.amount < _FADING_SHARE * gas.amount
+    gradual = slow or air.fall_at > fall_began + _PURGE_LAG_SECONDS
+    return bool(air.flat_for >= gusts.FLAT_SECONDS or (timed_out and gradual))
 
 
 @subroutine

@@ -280,3 +280,19 @@ def test_a_gas_that_fades_slowly_is_followed_until_it_has_gone(time_constant):
     (episode,) = exposures_among(taught(rig).feed(rig.signal((100, 0), *fading)[0]))
     assert episode.flags == ("episode",)
     assert 2 < episode.sample_seconds / time_constant < 4
+
+
+@pytest.mark.parametrize("seconds", [200, 600])
+@pytest.mark.parametrize("share", [0.3, 0.55, 0.7])
+def test_a_gas_that_drops_and_stays_is_no_long_sniff(seconds, share):
+    rig = Rig(rate=1)
+    values, _ = rig.signal((100, 0), (seconds, 1), (2000, share), (500, 0))
+    (episode,) = exposures_among(taught(rig).feed(values))
+    assert spans([episode])[0] == pytest.approx([100, 2100 + seconds], abs=20)
+
+
+def test_a_gas_that_swings_slowly_is_one_episode():
+    rig = Rig(rate=1)
+    swings = [(1, 1 + 0.5 * np.sin(second / 150)) for second in range(5000)]
+    (episode,) = exposures_among(taught(rig).feed(rig.signal((100, 0), *swings, (500, 0))[0]))
+    assert spans([episode])[0] == pytest.approx([100, 5100], abs=20)

@@ -270,6 +270,9 @@ def follow_two(
     strong = second.amount >= _EDGE_SHARE * (second.recent if air.gusty else second.peak)
     if second.measured < _YOUNG_SECONDS and strong:
         match, share = _match_second(vectors, patterns)
+        if match > _CLOSE_MATCH and not air.gusty and _is_replaced(air, vectors, patterns, share):
+            # Until now the second was measured as the difference between the two.
+            air.before = second.weight = second.peak = second.top = second.recent = 0.0
         if match < _MATCH or not air.gusty:
             share = air.before / first_size
         _subtract_first(vectors, max(share, 0.0), SCRATCH)
@@ -291,6 +294,25 @@ def follow_two(
     if second.measured >= _YOUNG_SECONDS and strong and first_stays:
         _subtract_first(vectors, max(first_share, 0.0), SCRATCH)
         _average(second, vectors, SCRATCH, SECOND, air, seconds)
+
+
+@subroutine
+def _is_replaced(air: Any, vectors: Floats, patterns: Floats, first_share: float) -> bool:
+    """Whether the first gas left as the second came. `first_share` is from the best taught fit.
+
+    A strong second gas can hide the first from that fit, but cannot make a sensor fall back.
+    One of the other direction can, so its own pattern must be there undistorted.
+    """
+    first_size = size(vectors, FIRST) + TINY
+    if first_share * first_size >= _SECOND_GONE_SHARE * air.before or air.before <= 0:
+        return False
+    for c in range(vectors.shape[1]):
+        first = air.before / first_size * vectors[FIRST, c]
+        vectors[SCRATCH, c] = first - within(vectors[RESPONSE, c], first)
+    if cosine(vectors, RESPONSE, FIRST) > 0:
+        return bool(size(vectors, SCRATCH) > _OTHER_SHARE * air.before)
+    visible = air.before > _MASKED_SHARE * size(vectors, RESPONSE)
+    return bool(visible and likeness(vectors, RESPONSE, patterns, 1.0) > _OWN_MATCH)
 
 
 @subroutine

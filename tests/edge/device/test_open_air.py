@@ -2,6 +2,7 @@
 
 import json
 import os
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -258,3 +259,14 @@ def test_what_was_reported_after_the_last_save_is_not_reported_again(episodes, s
     room.restart()
     room.until(5000)
     assert sorted(room.told()) == [(k, gas) for k, (gas, *_) in enumerate(episodes, 1)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), list(permutations(["ethanol", "smoke", "nitrogen dioxide"], 2))
+)
+def test_a_gas_that_replaces_another_ends_it(first, second):
+    room, alone = Room((first, 600, 1800), (second, 1800, 3300)), Room((second, 1800, 3300))
+    room.until(4000), alone.until(4000)
+    assert room.told() == [(1, first), (2, second)]
+    assert room.durations() == pytest.approx([1200, 1500], abs=75)
+    assert room.results[1].intensity == pytest.approx(alone.results[0].intensity, rel=0.15)

@@ -6,27 +6,44 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.accuracy import SEVENTY_LABELS
-from benchmarks.arrays import fit, line, live, recordings_sets, stream_sets
+from benchmarks.arrays import fit, line, recordings_sets, stream_sets
+from calibration.evaluation import lifetime
+from calibration.evaluation.lifetime import Conditions
 
-SHUFFLES = range(2)
+SHUFFLES = range(4)
 WITHOUT = {
     "nothing": {},
     "relevance": {"metric.SMOOTH_POWER": 0.0, "metric.SHARP_POWER": 0.0},
     "sharp units, choice of ridge": {"selection.CLEARLY_BETTER": 2.0},
     "link rows": {"unlabelled_rows.LINK_WEIGHT": 0.0},
     "guess rows": {"odaelm_s.SURE": np.inf},
-    "retraction": {"odaelm_s.RETRACT_SHARE": np.inf},
+    "neighbours' votes": {"odaelm_s.VOTE": 0.0},
+    "retraction": {"odaelm_s.OdaelmS._retract": lambda *_: None},
+    "decay of labels": {"label_weights.DECAY": 0.0},
     "discounting shifted inputs": {"metric.SHIFT_COST": 0.0},
-    "asking by influence": {"margin_policy.MOST_INFLUENCE": 0.0},
+    "refitting sooner after labels and novelty": {"odaelm_s.LABEL_COUNTS_AS": 1},
+    "asking by gap and contest": {
+        "margin_policy.GAP_COST": 0.0,
+        "margin_policy.CONTESTED_COST": 0.0,
+    },
+    "passing over lone exposures": {"margin_policy.LONE": 0.0, "margin_policy.THRIFT": 0.0},
+    "asking about novel runs": {"suspicion.LONG_RUN": np.inf},
+    "second opinions": {"suspicion.NEAR": 0.0},
 }
 
 
-def stream(name, **settings):
+def stream(name, shuffles=SHUFFLES, options=None, **conditions):
     if name not in stream_sets():
         return ""
-    runs = [live(stream_sets()[name], shuffle, **settings) for shuffle in SHUFFLES]
+    first, *later = stream_sets()[name]
+    runs = [
+        lifetime.run(
+            fit(first, **options or {}), lifetime.stream(later, Conditions(shuffle=n, **conditions))
+        )
+        for n in shuffles
+    ]
     share, labels = np.mean([(run.accuracy, run.labels) for run in runs], axis=0)
-    return f"{100 * share:.1f} / {labels:.0f}"
+    return f"{100 * share:.2f} / {labels:.0f}" if labels else f"{100 * share:.1f}"
 
 
 def smellnet():
@@ -41,14 +58,27 @@ def smellnet():
 
 
 def main():
-    line("without", "UCI, 70 labels", "twin-boards", "twins, no answers", "rooms", "smellnet")
+    line(
+        "without",
+        "UCI",
+        "70 labels",
+        "file order",
+        "wrong answers",
+        "twin-boards",
+        "twins, no answers",
+        "rooms",
+        "smellnet",
+    )
     for name, constants in WITHOUT.items():
         with ExitStack() as stack:
             for constant, value in constants.items():
                 stack.enter_context(patch(f"calibration.learning.{constant}", value))
             line(
                 name,
-                stream("uci-drift", **SEVENTY_LABELS),
+                stream("uci-drift"),
+                stream("uci-drift", options=SEVENTY_LABELS),
+                stream("uci-drift", [None]),
+                stream("uci-drift", wrong=0.1),
                 stream("twin-boards"),
                 stream("twin-boards", ignored=1),
                 stream("ai-nose-rooms"),

@@ -9,7 +9,7 @@ from calibration import Recognizer
 from calibration.evaluation import lifetime
 from calibration.evaluation.lifetime import Conditions
 
-FEW_SHUFFLES = range(2)  # for the harder conditions
+FEW_SHUFFLES = range(10)  # for the harder conditions
 SEVENTY_LABELS = {"label_burst": 15, "labels_per_exposure": 55 / 13465}
 
 
@@ -63,7 +63,7 @@ def main():
 
     print("\n| condition | right, or recall | labels |")
     for trial in list(lifetime.TRIALS)[1:]:
-        shuffles = FEW_SHUFFLES[:1] if trial == "rare gas" else FEW_SHUFFLES
+        shuffles = FEW_SHUFFLES[:3] if trial == "rare gas" else FEW_SHUFFLES
         report(trial, *lifetime.measure(new, batches[1:], trial, shuffles))
     scarce = partial(new, **SEVENTY_LABELS)
     report("70 labels", *lifetime.measure(scarce, batches[1:], shuffles=FEW_SHUFFLES))

@@ -14,13 +14,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Row, seconds
 from calibration.learning.arrays import Floats
+from calibration.learning.embedding import UNITS
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
 
 FEATURES, GASES, ROWS = 128, 6, 256
 PAPER_SIZE = 1000
-DEFAULT_SIZE = HiddenLayer(FEATURES, Options().hidden_units, seed=0).size
+DEFAULT_SIZE = HiddenLayer(FEATURES, UNITS, seed=0).size
 
 # A contender starts from K = I, and gives its update(rows, targets) and its (size, GASES) weights.
 Contender = Callable[[int], tuple[Callable[[Floats, Floats], None], Floats]]

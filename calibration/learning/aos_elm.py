@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
-from calibration.learning.hidden import HiddenLayer
+from calibration.learning.hidden import PAPER_UNITS, HiddenLayer
 from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.options import Options
 from calibration.learning.woodbury import Woodbury
@@ -129,7 +129,7 @@ class SequentialLearner:
     """One of the ELMs above as a classifier: fitted on the calibration set, then taught."""
 
     def __init__(self, kind: type[OsElm], n_features: int, options: Options) -> None:
-        self._hidden = HiddenLayer(n_features, options.hidden_units, options.seed)
+        self._hidden = HiddenLayer(n_features, options.hidden_units or PAPER_UNITS, options.seed)
         self._elm = kind(self._hidden.size, options.max_gases)
         self._targets = np.eye(options.max_gases)
 

@@ -22,17 +22,10 @@ from calibration.learning.arrays import (
     newest_of_each_gas,
     part,
 )
-from calibration.learning.certainty import (
-    FOR_ASKING,
-    FOR_CONFIDENCE,
-    log_odds,
-    probability,
-    support,
-    weigh,
-)
+from calibration.learning.certainty import weigh
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
-from calibration.learning.confidence import Confidence
+from calibration.learning.confidence import Confidence, log_odds
 from calibration.learning.drift import DriftGauge
 from calibration.learning.examples import ExampleSet
 from calibration.learning.gaps import GapFiller
@@ -42,6 +35,7 @@ from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 
 RESCALE_GROWTH = 0.5  # the scale is taken again when the examples have grown by this share
+SCALED_FROM = 4096  # examples at most
 HEALTH_INTERVAL = 4096  # unlabelled exposures
 ESTABLISHED = 10  # examples of a gas, from which it is followed beyond what they cover
 FOLDS = 3
@@ -72,12 +66,12 @@ class Classifier:
         if missing is not None:
             features[missing] = 0.0
         inputs = self._row
-        if not self._scaler.scale(features[None], self._inputs):
+        if not self._scaler.scale_one(features, inputs):
             raise InputError(checks.bad_feature(features))
         if missing is not None and len(self._examples):
             self._gaps.fill(inputs, missing, self._examples.inputs)
             features[missing] = self._scaler.unscale(inputs)[missing]
-            self._scaler.scale(features[None], self._inputs)
+            self._scaler.scale_one(features, inputs)
         return inputs
 
     def judge(self, features: Floats, inputs: Floats, exposure_id: int = -1) -> Evidence | None:
@@ -85,7 +79,7 @@ class Classifier:
         if not self._trained:
             return None
         evidence = self._judge(self._learner, features, inputs, exposure_id)
-        if math.isnan(evidence.log_odds):
+        if math.isnan(evidence.certainty):
             self._recover()
             evidence = self._judge(self._learner, features, inputs, exposure_id)
         evidence.confidence = self.confidence.of(evidence, len(self._known))
@@ -116,7 +110,7 @@ class Classifier:
         """Add a label to the examples, and take it in."""
         examples = self._examples
         if gas in self._examples_of and (before := self.judge(features, self.scale(features))):
-            self.confidence.check(exposure_id, before.log_odds, before.gas == gas)
+            self.confidence.check(exposure_id, before, before.gas == gas)
         self.confidence.answered()
         made_room = examples.add(exposure_id, features, gas, ppm)
         if made_room or not self._trained:
@@ -190,11 +184,8 @@ class Classifier:
 
     def _judge(self, learner: Learner, features: Floats, inputs: Floats, number: int) -> Evidence:
         seen = learner.assess(features, inputs, self._scores)
-        best, certainty, misfit = weigh(self._scores, self._known, seen.leverage)
-        backing = certainty
-        if seen.labelled_scores is not None:
-            backing = support(seen.labelled_scores, self._known, seen.labelled_leverage, best)
-        signs = certainty, backing, seen.gap, seen.linked_gas not in (best, None)
+        best, lead, certainty, misfit = weigh(self._scores, self._known, seen.leverage)
+        contested = seen.linked_gas not in (best, None)
         strange = strangeness(seen, misfit)
         novelty = self._novelty.of(strange)
         # Learning from unknown exposures makes them familiar, but only a label makes them known.
@@ -207,9 +198,10 @@ class Classifier:
             seen,
             self._scores.tolist(),
             best,
+            lead,
             certainty,
-            probability(-log_odds(FOR_ASKING, *signs)),
-            log_odds(FOR_CONFIDENCE, *signs),
+            contested,
+            log_odds(seen.gap, novelty, contested),
             strange,
             novelty,
             novelty > UNKNOWN_ABOVE,
@@ -242,7 +234,7 @@ class Classifier:
     def _rescale(self) -> None:
         examples = self._examples
         if len(examples):
-            self._scaler.fit(examples.features)
+            self._scaler.fit(examples.features[:: len(examples) // SCALED_FROM + 1])
         self._scaler.scale(examples.features, examples.inputs)
         self._rescale_at = int((1 + RESCALE_GROWTH) * len(examples))
         self._examples_changed()

@@ -1,9 +1,10 @@
-"""The chance that a guess is right, corrected by the device's own record.
+"""The chance that a guess is right, from where it lies and from the device's own record.
 
-A fixed curve gives each guess its log odds, but no curve fits every array. Three things move them:
+A guess's odds fall with its novelty and its distance from the examples. Certainty does not raise
+them: a model that has learned its own guesses is as certain of a wrong cluster as of a right one.
+No curve fits every array, so three things move the odds:
 
-- an offset, fitted to this device's checks: examples held out of a trial model, and every label
-  since, against what the model thought just before it;
+- an offset, fitted to this device's checks: examples held out of a trial model, and labels since;
 - the guesses that labels have lately overruled;
 - the errors, beyond the usual rate, that are likely to have passed since the last few labels.
 """
@@ -14,24 +15,41 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibration.learning.arrays import State
-from calibration.learning.certainty import probability
 from calibration.learning.interfaces import Evidence
+from calibration.learning.novelty import UNKNOWN_ABOVE
 
 SURE_ENOUGH = 0.6  # the confidence under which no gas is named
+BASE, PER_GAP, PER_NOVELTY, IF_CONTESTED = 2.65, -0.35, -0.75, -1.0  # see `log_odds`
+PER_LEAD = 12.0  # the most log odds that a lead of 1 can give, so a near tie is never sure
 MEMORY = 200  # checks that are kept, and exposures that the running counts remember
-PRIOR_PRECISION = 0.3  # of the offset about 0
-UNCHECKED_COST = 0.65  # log odds, times log(1 + unchecked errors)
-OVERRULED_COST, MANY_OVERRULED = 0.9, 3.5  # log odds, times log(1 + (overruled / many)²)
-SHARP_COST = 1.8  # times both, for a model with sharp units
+PRIOR_PRECISION = 0.2  # of the offset about 0
+TELLING = 5.0  # the certainty at which a label is half a check: doubtful guesses are asked about
+UNCHECKED_COST = 0.95  # log odds, times log(1 + unchecked errors)
+OVERRULED_COST = 0.6  # log odds, times log(1 + overruled guesses)
 HELD_OUT = -1  # in place of a check's exposure id
+
+
+def log_odds(gap: float, novelty: float, contested: bool) -> float:
+    """That a guess is right, before the device's own record is counted."""
+    return (
+        BASE
+        + PER_GAP * math.log1p(gap)
+        + PER_NOVELTY * math.log1p(novelty / UNKNOWN_ABOVE)
+        + IF_CONTESTED * contested
+    )
+
+
+def probability(odds: float) -> float:
+    """From log odds."""
+    return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
 class Confidence:
     def __init__(self) -> None:
         self.accuracy: float | None = None  # the running mean of the confidence
         self.unanswered = 0  # label requests since the last label
-        # Columns: log odds, whether right, exposure id, and the count of exposures at the time.
-        self._checks = np.empty((0, 4))
+        # Columns: log odds, whether right, exposure id, the count of exposures then, and weight.
+        self._checks = np.empty((0, 5))
         self._now = self._usual_risk = self._unchecked = 0.0
         self._fit()
 
@@ -39,16 +57,14 @@ class Confidence:
         """Never under the chance of a guess at random among so many `gases`."""
         overruled = self._overruled * math.exp((self._overruled_at - self._now) / MEMORY)
         cost = UNCHECKED_COST * math.log1p(self._unchecked)
-        cost += OVERRULED_COST * math.log1p((overruled / MANY_OVERRULED) ** 2)
-        if evidence.assessment.sharp:
-            cost *= SHARP_COST
-        chance = probability(evidence.log_odds + self._offset - cost)
+        cost += OVERRULED_COST * math.log1p(overruled)
+        chance = probability(min(evidence.log_odds + self._offset - cost, PER_LEAD * evidence.lead))
         return max(min(chance, self._ceiling), 1 / gases)
 
     def start(self, log_odds: Sequence[float], right: Sequence[bool]) -> None:
         """Replace the record with the results on held-out examples."""
         if right:
-            checks = [(*each, HELD_OUT, 0) for each in zip(log_odds, right, strict=True)]
+            checks = [(*each, HELD_OUT, 0, 1) for each in zip(log_odds, right, strict=True)]
             self._checks, self.accuracy = np.array(checks[-MEMORY:]), float(np.mean(right))
             self._usual_risk = float(np.mean([probability(-each) for each in log_odds]))
             self._fit()
@@ -65,9 +81,10 @@ class Confidence:
         self.unanswered = 0
         self._unchecked /= 2
 
-    def check(self, exposure_id: int, log_odds: float, right: bool) -> None:
-        """Count a label, for an exposure whose guess had these odds."""
-        check = log_odds, right, exposure_id, self._now
+    def check(self, exposure_id: int, before: Evidence, right: bool) -> None:
+        """Count a label, against what the model made of its exposure just `before` it."""
+        weight = before.certainty**2 / (before.certainty**2 + TELLING**2)
+        check = before.log_odds, right, exposure_id, self._now, weight
         self._checks = np.vstack([self._checks, check])[-MEMORY:]
         self._fit()
 
@@ -90,16 +107,16 @@ class Confidence:
 
     def _fit(self) -> None:
         """Count the overruled guesses, and find the likeliest offset by short Newton steps."""
-        odds, right, ids, times = self._checks.T
+        odds, right, ids, times, weights = self._checks.T
         self._overruled_at = float(times.max(initial=0.0))
         overruled = times[(right == 0) & (ids != HELD_OUT)]
         self._overruled = float(np.exp((overruled - self._overruled_at) / MEMORY).sum())
         # If even the surest third of the checks were mostly wrong, high odds mean nothing here.
         surest = right[np.argsort(-odds)[: len(odds) // 3]]
-        self._ceiling = float(surest.mean()) if len(surest) >= 10 and surest.mean() < 0.5 else 1.0
+        self._ceiling = float(surest.mean()) if len(surest) >= 5 and surest.mean() < 0.5 else 1.0
         self._offset = 0.0
         for _ in range(6):
             chance = 0.5 + 0.5 * np.tanh((odds + self._offset) / 2)
-            gradient = (right - chance).sum() - PRIOR_PRECISION * self._offset
-            step = float(gradient / (chance @ (1 - chance) + PRIOR_PRECISION))
+            gradient = weights @ (right - chance) - PRIOR_PRECISION * self._offset
+            step = float(gradient / (weights @ (chance * (1 - chance)) + PRIOR_PRECISION))
             self._offset += min(max(step, -1.0), 1.0)

@@ -4,25 +4,30 @@ import numpy as np
 
 from calibration.learning.arrays import Floats, Ints, State, nest, part
 from calibration.learning.hidden import HiddenLayer
-from calibration.learning.metric import Metric, learn_metric
-from calibration.learning.neighbours import Points
+from calibration.learning.metric import AXES, Metric, learn_metric
 from calibration.learning.options import Options
 from calibration.learning.scaling import Scaler
 from calibration.learning.selection import Design, choose_design
 from calibration.learning.sharp_units import SharpUnits
 
-FREQUENCY, TREND = 0.55, 2.6
-KNEE = 0.08
+UNITS = 63  # with the constant unit, whole tiles of the inverse
+FREQUENCY, TREND = 0.45, 2.6  # see `HiddenLayer`
+KNEE = 0.2  # see `Scaler`
 
 
 class Embedding:
     """A row holds the smooth units, then the sharp ones if there are any."""
 
     def __init__(self, n_features: int, options: Options) -> None:
-        self._smooth = HiddenLayer(n_features, options.hidden_units, options.seed, FREQUENCY, TREND)
+        units = options.hidden_units or UNITS
+        self._smooth = HiddenLayer(n_features, units, options.seed, FREQUENCY, TREND)
         self._scaler = Scaler(n_features, KNEE)
-        self._metric = Metric(np.empty(0), np.empty(0), np.empty(0))
+        self._metric = Metric(*[np.empty(0)] * 4)
         self._sharp: SharpUnits | None = None
+        self._inputs = np.empty((1, n_features))
+        self._row: Floats = self._inputs[0]
+        self.axes = min(n_features, AXES)  # of a point
+        self._point = np.empty(self.axes)
 
     @property
     def size(self) -> int:
@@ -33,20 +38,20 @@ class Embedding:
 
         The last `recent` rows show the array as it is now.
         """
-        self._scaler.fit(features)
-        inputs = self._scaler.scaled(features)
-        self._metric = learn_metric(inputs, gases, weights, recent)
+        inputs = self._scaler.fit(features, every=len(features) // 128 + 1)
+        self._use(learn_metric(inputs, gases, weights, recent))
         return inputs
 
-    def choose(self, inputs: Floats, gases: Ints, weight: float) -> Design:
+    def choose(self, features: Floats, gases: Ints, weight: float) -> Design:
         """The design that suits these examples."""
-        smooth = self._smooth.many(inputs * self._metric.gains)
+        inputs = self.inputs(features)
+        smooth = self._smooth.many(inputs)
         sharp = SharpUnits(inputs, self._metric).penalty()
         return choose_design(smooth @ smooth.T, sharp, gases, weight)
 
-    def centre(self, inputs: Floats) -> None:
-        """Put a sharp unit on each of `inputs` (m, d), which may be none."""
-        self._sharp = SharpUnits(inputs, self._metric) if len(inputs) else None
+    def centre(self, features: Floats) -> None:
+        """Put a sharp unit on each of `features` (m, d), which may be none."""
+        self._sharp = SharpUnits(self.inputs(features), self._metric) if len(features) else None
 
     def penalty(self) -> Floats:
         """(size, size): what the ridge multiplies."""
@@ -58,19 +63,22 @@ class Embedding:
     def inputs(self, features: Floats) -> Floats:
         return self._scaler.scaled(features)
 
-    def rows(self, inputs: Floats) -> Floats:
-        rows = self._smooth.many(inputs * self._metric.gains)
-        return np.hstack([rows, self._sharp.rows(inputs)]) if self._sharp else rows
+    def rows(self, inputs: Floats, rows: Floats) -> Floats:
+        """Write the rows (n, size) for `inputs` (n, d), and return them."""
+        if self._sharp:
+            return np.concatenate([self._smooth.many(inputs), self._sharp.rows(inputs)], 1, rows)
+        return self._smooth.many(inputs, rows)
 
-    def one(self, features: Floats) -> tuple[Floats, Points]:
-        """The row and the point of one exposure, as new arrays."""
-        inputs = self._scaler.scaled(features[None])
-        row = self._smooth.one(inputs[0] * self._metric.gains)
-        row = np.append(row, self._sharp.rows(inputs)) if self._sharp else row.copy()
-        return row, self.points(inputs[0])
+    def points(self, inputs: Floats) -> Floats:
+        return inputs @ self._metric.axes
 
-    def points(self, inputs: Floats) -> Points:
-        return (inputs @ self._metric.whitening).astype(np.float32)
+    def one(self, features: Floats) -> tuple[Floats, Floats]:
+        """The row and the point of one exposure, in arrays that the next call reuses."""
+        self._scaler.scale_one(features, self._row)
+        row = self._smooth.one(self._row)
+        if self._sharp:
+            row = np.append(row, self._sharp.rows(self._inputs))
+        return row, self._row.dot(self._metric.axes, self._point)
 
     def state(self) -> State:
         centres = self._sharp.centres if self._sharp else np.empty(0)
@@ -82,5 +90,9 @@ class Embedding:
     def restore(self, state: State) -> None:
         self._smooth.restore(part(state, "smooth"))
         self._scaler.restore(part(state, "scaler"))
-        self._metric = Metric(*(state[f"metric.{name}"].copy() for name in Metric._fields))
-        self.centre(state["centres"].copy())
+        self._use(Metric(*(state[f"metric.{name}"].copy() for name in Metric._fields)))
+        centres = state["centres"].copy()
+        self._sharp = SharpUnits(centres, self._metric) if len(centres) else None
+
+    def _use(self, metric: Metric) -> None:
+        self._metric, self._smooth.gains = metric, metric.gains

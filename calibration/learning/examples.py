@@ -7,7 +7,7 @@ the oldest labels of the gases that have most make room, so a rare gas is never 
 import numpy as np
 
 from calibration.errors import InputError
-from calibration.learning.arrays import Bools, Floats, Ints, State
+from calibration.learning.arrays import Bools, Floats, Ints, State, newest_of_each_gas
 from calibration.learning.interfaces import Examples
 
 CALIBRATION = -1  # in place of an exposure id
@@ -94,9 +94,7 @@ class ExampleSet:
         self.ppm[:], self.exposure_ids[:] = ppm, exposure_ids
 
     def _make_room(self) -> None:
-        dropped = np.zeros(self._count, bool)
-        for _ in range(DROPPED_AT_ONCE):
-            rows = self.source + np.flatnonzero(~dropped[self.source :])
-            gases = self._gases[rows]
-            dropped[rows[np.argmax(gases == np.bincount(gases).argmax())]] = True
+        dropped = np.arange(self._count) >= self.source
+        kept = newest_of_each_gas(self.gases[self.source :], self._max_labels - DROPPED_AT_ONCE)
+        dropped[self.source + kept] = False
         self.remove(dropped)

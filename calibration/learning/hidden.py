@@ -11,6 +11,8 @@ import numpy as np
 from calibration.jit import vector_kernel
 from calibration.learning.arrays import Floats, State, aligned_zeros
 
+PAPER_UNITS = 200  # of the papers' learners, unless the options give a number
+
 
 class HiddenLayer:
     """For inputs of unit variance, a unit's phase has the deviation `frequency`, the Fourier part
@@ -24,19 +26,20 @@ class HiddenLayer:
         self._weights[:] = rng.normal(0, frequency / math.sqrt(n_features), (units, n_features))
         self._phases = rng.uniform(0, 2 * math.pi, units)
         self._slope = trend / math.sqrt(n_features)
+        self.gains = np.ones(n_features)  # multiply the inputs; not part of the state
         self.size = units + n_features + 1
         self._row = np.empty(self.size)
 
     def one(self, inputs: Floats) -> Floats:
         """The row (size,) for `inputs` (d,), in an array that the next call reuses."""
-        _one(self._weights, self._phases, self._slope, inputs, self._row)
+        _one(self._weights, self._phases, self._slope, self.gains, inputs, self._row)
         return self._row
 
-    def many(self, inputs: Floats) -> Floats:
-        """The rows (n, size) for `inputs` (n, d)."""
-        rows = np.empty((len(inputs), self.size))
-        np.matmul(inputs, self._weights.T, out=rows[:, : len(self._phases)])
-        _many(self._phases, self._slope, inputs, rows)
+    def many(self, inputs: Floats, rows: Floats | None = None) -> Floats:
+        """The rows (n, size) for `inputs` (n, d), written to `rows` if that is given."""
+        rows = np.empty((len(inputs), self.size)) if rows is None else rows
+        np.matmul(inputs, (self._weights * self.gains).T, out=rows[:, : len(self._phases)])
+        _many(self._phases, self._slope * self.gains, inputs, rows)
         return rows
 
     def state(self) -> State:
@@ -62,28 +65,35 @@ def _cosine(angle: float) -> float:
 
 
 @vector_kernel
-def _activate(phases: Floats, slope: float, inputs: Floats, row: Floats) -> None:
-    """Finish a `row` that starts with the weighted sums of the inputs."""
+def _one(
+    weights: Floats, phases: Floats, slope: float, gains: Floats, inputs: Floats, row: Floats
+) -> None:
     units = len(phases)
-    for unit in range(units):
-        row[unit] = math.sqrt(2 / units) * _cosine(row[unit] + phases[unit])
     linear = row[units:]
     for j in range(len(inputs)):
-        linear[j] = slope * inputs[j]
-    row[-1] = 1.0
-
-
-@vector_kernel
-def _one(weights: Floats, phases: Floats, slope: float, inputs: Floats, row: Floats) -> None:
-    for unit in range(len(phases)):
+        linear[j] = gains[j] * inputs[j]
+    for unit in range(units):
         total = 0.0
         for j in range(len(inputs)):
-            total += weights[unit, j] * inputs[j]
+            total += weights[unit, j] * linear[j]
         row[unit] = total
-    _activate(phases, slope, inputs, row)
+    for j in range(len(inputs)):
+        linear[j] *= slope
+    _activate(phases, row)
 
 
 @vector_kernel
-def _many(phases: Floats, slope: float, inputs: Floats, rows: Floats) -> None:
+def _many(phases: Floats, slopes: Floats, inputs: Floats, rows: Floats) -> None:
     for i in range(len(rows)):
-        _activate(phases, slope, inputs[i], rows[i])
+        linear = rows[i, len(phases) :]
+        for j in range(len(slopes)):
+            linear[j] = slopes[j] * inputs[i, j]
+        _activate(phases, rows[i])
+
+
+@vector_kernel
+def _activate(phases: Floats, row: Floats) -> None:
+    """Finish a `row` that starts with the weighted sums of the inputs."""
+    for unit in range(len(phases)):
+        row[unit] = math.sqrt(2 / len(phases)) * _cosine(row[unit] + phases[unit])
+    row[-1] = 1.0

@@ -36,16 +36,8 @@ class Assessment(msgspec.Struct, gc=False):
     leverage: float  # h K⁻¹ hᵀ, which is positive
     gap: float = 1.0  # the longest step on the best path to an example, over a usual step
     linked_gas: int | None = None  # the gas of that example
-
-    # What the examples alone make of it, if the learner also learns from unlabelled exposures.
-    labelled_scores: Floats | None = None
-    labelled_leverage: float = 0.0
-    sharp: bool = False  # the model fits its examples closely, and says little beyond them
+    link: float = 1.0  # the step to its nearest neighbour, over a usual one
     nearby_novelty: float = 0.0  # of the exposures most like it, unless a label has reached them
-
-    def influence(self) -> float:
-        """About how many exposures a label for this one would settle."""
-        return 1.0
 
 
 class Evidence(msgspec.Struct, gc=False):
@@ -57,8 +49,9 @@ class Evidence(msgspec.Struct, gc=False):
     assessment: Assessment
     scores: list[float]  # by gas id
     gas: int  # the best guess
-    certainty: float  # how clearly that gas wins, in standard errors
-    risk: float  # the chance that the guess is wrong, as a label policy should take it
+    lead: float  # of its score over the next
+    certainty: float  # that lead, in standard errors
+    contested: bool  # its best path to an example leads to another gas
     log_odds: float  # that the guess is right, before the device's own record is counted
     strangeness: float
     novelty: float  # 1 for a typical exposure
@@ -109,7 +102,7 @@ class Policy(Protocol):
         It is 0 when no request can be made, and the answer is then ignored.
         """
 
-    def answered(self, exposure_id: int, guessed_right: bool) -> None:
+    def answered(self, exposure_id: int, gas: int, guessed_right: bool) -> None:
         """A label has come, asked for or not, for an exposure that the model had guessed at."""
 
     def state(self) -> State: ...

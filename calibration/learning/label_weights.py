@@ -5,13 +5,12 @@ import numpy as np
 from calibration.learning.arrays import Floats, Ints, newer_of_same_gas, newest_of_each_gas
 from calibration.learning.interfaces import Examples
 
-SOURCE_WEIGHT = 3.4
-TARGET_WEIGHT = 100.0
-DECAY = 0.04  # for each newer label of the same gas
+SOURCE_WEIGHT = 3.2
+TARGET_WEIGHT = 28.0
+DECAY = 0.06  # for each newer label of the same gas
 LEAST_SHARE = 0.03  # of its first weight, which an example always keeps
-SURPRISING_SCORE = 0.2  # a label for a gas that scored less than this may be a mistake
-SURPRISING_MARGIN = 0.3
-ANCHORS = 320
+ANCHORS = 320  # examples that stand for all in the graph, and carry the sharp units
+FITTED = 4096  # examples that a refit takes at most, which bounds its time
 
 
 def decayed_weights(examples: Examples) -> Floats:
@@ -19,25 +18,25 @@ def decayed_weights(examples: Examples) -> Floats:
     gases, source = examples.gases, examples.source
     newer = np.bincount(gases[source:], minlength=gases.max() + 1)[gases]
     newer[source:] = newer_of_same_gas(gases[source:])
-    weights = np.where(np.arange(len(gases)) < source, SOURCE_WEIGHT, TARGET_WEIGHT)
-    return np.asarray(weights * (LEAST_SHARE + (1 - LEAST_SHARE) * np.exp(-DECAY * newer)))
+    weights, rows = np.zeros(len(gases)), foremost(examples, FITTED)
+    share = LEAST_SHARE + (1 - LEAST_SHARE) * np.exp(-DECAY * newer[rows])
+    weights[rows] = np.where(rows < source, SOURCE_WEIGHT, TARGET_WEIGHT) * share
+    return weights
 
 
-def anchors(examples: Examples) -> Ints:
-    """The rows that stand for all: each gas's latest labels, then a sample of its calibration."""
+def foremost(examples: Examples, count: int) -> Ints:
+    """Up to `count` rows: each gas's latest labels, then a sample of its calibration."""
     order = np.arange(len(examples.gases))
+    if len(order) <= count:
+        return order
     order[: examples.source] = np.argsort(np.sin(order[: examples.source] ** 2))  # a fixed shuffle
-    return np.sort(order[newest_of_each_gas(examples.gases[order], ANCHORS)])
+    return np.sort(order[newest_of_each_gas(examples.gases[order], count)])
 
 
-def trust(scores: Floats, gas: int, leverage: float) -> float:
-    """The share of the full weight for a new label, from the model's view before it.
+def earliest(examples: Examples) -> Ints:
+    """Up to ANCHORS rows to choose a design on: the calibration's, or failing those, first labels.
 
-    A surprising label gets just enough to win narrowly. The next exposure like it is then
-    uncertain, and gets a second opinion before the label can spread.
+    Later labels were asked for where the design in use failed, so would count against it.
     """
-    if scores[gas] >= SURPRISING_SCORE:
-        return 1.0
-    lead = float(scores.max() - scores[gas]) + SURPRISING_MARGIN
-    # A row of weight c moves its own scores c·leverage / (1 + c·leverage) of the way to its target.
-    return min(1.0, lead / (1 - SURPRISING_MARGIN) / leverage / TARGET_WEIGHT)
+    count = min(max(examples.source, ANCHORS), len(examples.gases))
+    return np.linspace(0, count - 1, min(count, ANCHORS), dtype=np.int64)

@@ -1,9 +1,9 @@
-"""The default label policy: ask when the errors that a label would save are worth its price.
+"""The default label policy: ask about doubtful guesses, and about clusters with no label.
 
-The saving is the chance that the guess is wrong, times the number of exposures that the label would
-settle. So a short budget goes to doubtful clusters. A lone doubtful exposure is asked about only
-while the budget is nearly full. A full budget that goes unspent keeps lowering the price, so the
-model is never trusted for good.
+A guess is doubtful if its lead is small, if it lies far from any example, or if the way there leads
+to another gas. A label for a lone exposure settles nothing else, so as the budget runs low it is
+kept for those with close neighbours. A nearly full budget is also spent on whatever is strange or
+unchecked, so the model is never trusted for good.
 
 It does not ask twice about much the same thing while the first answer is on its way. How long to
 wait is learned from the answers: a prompt operator who has not answered is not going to.
@@ -13,16 +13,20 @@ import math
 
 import numpy as np
 
-from calibration.learning.arrays import State
+from calibration.learning.arrays import State, nest, part
 from calibration.learning.confidence import SURE_ENOUGH
 from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
+from calibration.learning.suspicion import Suspicion
 
-PRICE = 0.14  # errors that a label must be expected to save, when the budget is full
-MOST_INFLUENCE = 10.0  # exposures
+BAR = 0.53  # the asinh(certainty) under which a guess is worth a label
+GAP_COST, CONTESTED_COST = 0.32, 0.75  # raise the bar; the first times log(1 + gap)
+LONE, THRIFT = 0.16, 0.52  # lower it, times log(1 + link); the second also times -log(budget share)
 FEW_EXAMPLES = 5
-SPARE_SHARE = 0.9  # of the budget, above which it is spent on any exposure left without a name
-DOUBTED = 0.9  # the estimated accuracy under which a spare budget is spent on checks too
+SPARE_SHARE = 0.88  # of the budget, above which it is spent on checks too
+RESERVE = 0.7  # of the budget, which is not spent on second opinions
+SURPRISING = 0.2  # the score under which a label's gas was not expected
+DOUBTED = 0.9  # the estimated accuracy under which checks are needed
 
 PENDING = 32  # latest requests that are remembered
 ALIKE = 0.6  # mean squared difference of inputs, for each unit of leverage
@@ -35,37 +39,65 @@ PATIENCE = 1.25  # times the usual delay
 class MarginPolicy:
     def __init__(self, n_features: int, options: Options) -> None:
         self._pending = np.zeros((PENDING, n_features))
+        self._scores = np.zeros((PENDING, options.max_gases))
         self._ids = np.zeros(PENDING, np.int64)
         self._asked_at = np.full(PENDING, -np.inf)
         self._now, self._delay = 0.0, FIRST_DELAY
+        self._suspicion = Suspicion(options.max_gases)
 
     def consider(self, evidence: Evidence, budget_share: float) -> str | None:
         self._now += 1
-        reason = _reason(evidence, budget_share) if budget_share else None
+        in_novel_run = self._suspicion.follow(evidence)
+        reason = self._reason(evidence, budget_share, in_novel_run) if budget_share else None
         if not reason or self._awaits_its_like(evidence):
             return None
+        self._suspicion.asked(evidence)
         oldest = self._asked_at.argmin()
         self._pending[oldest], self._asked_at[oldest] = evidence.inputs, self._now
-        self._ids[oldest] = evidence.exposure_id
+        self._ids[oldest], self._scores[oldest] = evidence.exposure_id, 1.0
+        self._scores[oldest, : len(evidence.scores)] = evidence.scores
         return reason
 
-    def answered(self, exposure_id: int, guessed_right: bool) -> None:
+    def answered(self, exposure_id: int, gas: int, guessed_right: bool) -> None:
         for slot in np.flatnonzero((self._ids == exposure_id) & (self._asked_at > 0)):
             self._delay += (self._now - float(self._asked_at[slot]) - self._delay) / DELAY_MEMORY
             self._asked_at[slot] = -np.inf
+            if not guessed_right and self._scores[slot, gas] < SURPRISING:
+                self._suspicion.surprised(gas, self._pending[slot])
 
     def state(self) -> State:
         return {
             "pending": self._pending.copy(),
+            "scores": self._scores.copy(),
             "ids": self._ids.copy(),
             "asked_at": self._asked_at.copy(),
             "clock": np.array([self._now, self._delay]),
-        }
+        } | nest(suspicion=self._suspicion.state())
 
     def restore(self, state: State) -> None:
-        self._pending[:], self._ids[:] = state["pending"], state["ids"]
-        self._asked_at[:] = state["asked_at"]
+        self._pending[:], self._scores[:] = state["pending"], state["scores"]
+        self._ids[:], self._asked_at[:] = state["ids"], state["asked_at"]
         self._now, self._delay = state["clock"].tolist()
+        self._suspicion.restore(part(state, "suspicion"))
+
+    def _reason(self, evidence: Evidence, share: float, in_novel_run: bool) -> str | None:
+        spare = share > SPARE_SHARE
+        if _is_doubtful(evidence, share) or (spare and (evidence.unknown or in_novel_run)):
+            return "unknown" if evidence.unknown else "uncertain"
+        if evidence.examples < FEW_EXAMPLES:
+            return "few_examples"
+        # Confidence falls while a model goes unchecked, and only answers can raise it again.
+        doubted = (
+            evidence.confidence < SURE_ENOUGH or evidence.confidence < evidence.accuracy < DOUBTED
+        )
+        idle = share > 2  # a whole budget has overflowed unspent
+        if (
+            idle
+            or (spare and doubted)
+            or (share > RESERVE and self._suspicion.would_confirm(evidence))
+        ):
+            return "spot_check"
+        return None
 
     def _awaits_its_like(self, evidence: Evidence) -> bool:
         awaited = self._pending[self._now - self._asked_at <= PATIENCE * self._delay]
@@ -73,19 +105,8 @@ class MarginPolicy:
         return bool((differences < ALIKE * min(evidence.assessment.leverage, ALIKE_LEVERAGE)).any())
 
 
-def _reason(evidence: Evidence, share: float) -> str | None:
-    risk = evidence.risk
-    # The influence is costly to work out, so a bound on it is tried first.
-    price = PRICE / math.sqrt(share)
-    if risk * share**2 > PRICE or (
-        risk * MOST_INFLUENCE > price and risk * evidence.assessment.influence() > price
-    ):
-        is_idle = share > 1 and risk < PRICE / 2
-        return "unknown" if evidence.unknown else "spot_check" if is_idle else "uncertain"
-    if evidence.examples < FEW_EXAMPLES:
-        return "few_examples"
-    if evidence.unknown and share > SPARE_SHARE:
-        return "unknown"
-    # Confidence falls while a model goes unchecked, and only answers can raise it again.
-    doubted = evidence.confidence < SURE_ENOUGH or evidence.confidence < evidence.accuracy < DOUBTED
-    return "spot_check" if doubted and share > SPARE_SHARE else None
+def _is_doubtful(evidence: Evidence, share: float) -> bool:
+    seen = evidence.assessment
+    doubt = GAP_COST * math.log1p(seen.gap) + CONTESTED_COST * evidence.contested
+    lone = (LONE - THRIFT * math.log(min(share, 1.0))) * math.log1p(seen.link)
+    return math.asinh(evidence.certainty) < BAR + doubt - lone

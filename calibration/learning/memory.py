@@ -9,7 +9,7 @@ import numpy as np
 from calibration.learning.arrays import Floats, Ints, State, newest_of_each_gas
 from calibration.learning.interfaces import Guesses
 
-UNLABELLED = 768  # kept at a refit
+UNLABELLED = 640  # kept at a refit
 EXAMPLE = -1  # in place of the exposure id of a node that has a label
 
 
@@ -21,7 +21,7 @@ class Memory:
         self.features = np.zeros((capacity, n_features))
         self.exposure_ids, self.gases = np.zeros((2, capacity), np.int64)
         self.guessed = np.zeros(capacity, bool)  # whether it is learned as its gas, unlabelled
-        self.novelty = np.zeros(capacity)  # when it came; 0 once a label has reached it
+        self.novelty = np.zeros(capacity + 1)  # when it came; 0 once a label has reached it
 
     def worth_keeping(self) -> Ints:
         """Each gas's latest unlabelled nodes, so months of one gas cannot push out the others."""

@@ -28,11 +28,12 @@ YOUNG = 9  # exposures after which the limit's logarithm is half-way there
 UNKNOWN_ABOVE = 8.0  # the novelty at the limit
 SHIFT_WINDOW = 48  # exposures
 MOVED_SHARE, MOVED_LEAST = 0.8, 4  # of those taken for a gas, which are unknown if it has moved
+_POWER = math.log(UNKNOWN_ABOVE, WIDEST_LIMIT)
 
 
 def strangeness(seen: Assessment, misfit: float) -> float:
-    beyond_labels = math.sqrt(abs(seen.labelled_leverage or seen.leverage)) * (1 + seen.gap)
-    return (seen.leverage + MISFIT_WEIGHT * misfit**2) * beyond_labels
+    spread = math.sqrt(abs(seen.leverage)) * (1 + seen.gap)
+    return (seen.leverage + MISFIT_WEIGHT * misfit**2) * spread
 
 
 def has_shifted(gases: Ints, novelty: Floats) -> bool:
@@ -59,8 +60,7 @@ class Novelty:
         if count < 2:
             return 1.0
         ratio = strangeness / max(self._sorted[count // 2], LEAST_TYPICAL)
-        log_limit = math.log(WIDEST_LIMIT) * count / (count + YOUNG)
-        return math.pow(min(ratio, 1e12), math.log(UNKNOWN_ABOVE) / log_limit)
+        return math.pow(min(ratio, 1e12), _POWER * (1 + YOUNG / count))
 
     def add(self, strangeness: float) -> None:
         if len(self._recent) == WINDOW:

@@ -9,7 +9,7 @@ begins with the latest CARRIED_LABELS examples of every gas.
 import numpy as np
 
 from calibration.learning.arrays import Floats, State, nest, part
-from calibration.learning.hidden import HiddenLayer
+from calibration.learning.hidden import PAPER_UNITS, HiddenLayer
 from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.options import Options
 from calibration.learning.target_model import TargetModel
@@ -23,7 +23,7 @@ CARRIED_LABELS = 24
 
 class OdaelmT:
     def __init__(self, n_features: int, options: Options) -> None:
-        self._hidden = HiddenLayer(n_features, options.hidden_units, options.seed)
+        self._hidden = HiddenLayer(n_features, options.hidden_units or PAPER_UNITS, options.seed)
         self._model = TargetModel(
             self._hidden.size, options.max_gases, RIDGE, LABELLED_WEIGHT, UNLABELLED_WEIGHT
         )

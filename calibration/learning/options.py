@@ -1,6 +1,5 @@
 """The Recognizer's settings: the `[learner]` config table, and the keywords of `fit`."""
 
-import math
 from typing import Any, Literal
 
 import msgspec
@@ -28,7 +27,7 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     )
     policy: Literal["margin", "kennard-stone", "equation-6", "equation-6-feedback"] = "margin"
     seed: int = 0
-    hidden_units: int = 128
+    hidden_units: int | None = None  # by default, the learner's own number
     # The label budget: what it gains with each exposure and each day, and the most it can hold.
     labels_per_exposure: float = 0.02
     labels_per_day: float = 0.8
@@ -41,13 +40,16 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=T
     def __post_init__(self) -> None:
         for name, (low, high) in _LIMITS.items():
             value = getattr(self, name)
-            if not (math.isfinite(value) and low <= value <= high):
+            if value is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high}, not {value}")
 
     def same_model(self, other: "Options") -> bool:
         """Whether a model learned under one serves the other as it is."""
         names = "learner", "seed", "hidden_units", "max_gases"
         return all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def same_policy(self, other: "Options") -> bool:
+        return (self.policy, self.max_gases) == (other.policy, other.max_gases)
 
     def changed(self, **changes: Any) -> "Options":
         """A copy with `changes`, whose names and types are checked as a config file's are."""

@@ -58,7 +58,7 @@ class KennardStonePolicy:
         np.minimum(self._gaps, _squared_distances(self._rivals, inputs), out=self._gaps)
         return "representative"
 
-    def answered(self, exposure_id: int, guessed_right: bool) -> None:
+    def answered(self, exposure_id: int, gas: int, guessed_right: bool) -> None:
         pass
 
     def state(self) -> State:
@@ -100,7 +100,7 @@ class Equation6Policy:
             self._labelled, self._due = self._labelled + 1, False
         return reason
 
-    def answered(self, exposure_id: int, guessed_right: bool) -> None:
+    def answered(self, exposure_id: int, gas: int, guessed_right: bool) -> None:
         if self._feedback:
             self._error += ((not guessed_right) - self._error) / FEEDBACK_LABELS
 

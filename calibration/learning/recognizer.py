@@ -34,7 +34,7 @@ from calibration.learning.result import Result
 
 FORMAT = 2  # of the facts in a state: the gases, the examples and the pool
 # Of the rest of a state. Raise it when that changes its meaning: an older one is then rebuilt.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 
 
 class Recognizer:
@@ -180,7 +180,7 @@ class Recognizer:
             raise InputError(f"exposure {exposure_id} is unknown, or too old to be labelled")
         gas_id = self._gases.admit(gas)
         if waiting.guess != NO_GUESS:
-            self._policy.answered(exposure_id, waiting.guess == gas_id)
+            self._policy.answered(exposure_id, gas_id, waiting.guess == gas_id)
         self._pool.remove(exposure_id)
         self._classifier.learn(exposure_id, waiting.features, gas_id, level)
         self.labels += 1
@@ -302,7 +302,7 @@ class Recognizer:
             self._last_id, self.labels, self.revision = state["counts"].tolist()
             current = state["cache_version"] == CACHE_VERSION
             parts = self._parts()
-            if not (current and self.options.policy == saved.policy):
+            if not (current and self.options.same_policy(saved)):
                 del parts["policy"]
             if rebuild := not (current and self.options.same_model(saved)):
                 del parts["model"]

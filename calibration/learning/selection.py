@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibration.learning import cholesky
 from calibration.learning.arrays import Floats, Ints
 
-RIDGE = 0.09
+RIDGE = 0.1
 CLEARLY_BETTER = 0.02  # share of the examples
 
 
@@ -31,7 +32,7 @@ def choose_design(smooth: Floats, sharp: Floats, gases: Ints, weight: float) -> 
 
 def leave_one_out_error(kernel: Floats, gases: Ints, ridge: float) -> float:
     """The share of examples that kernel ridge regression on all the others gets wrong."""
-    inverse = np.linalg.inv(kernel + ridge * np.eye(len(kernel)))
+    inverse = cholesky.inverse(kernel + ridge * np.eye(len(kernel)))
     targets = np.eye(gases.max() + 1)[gases]
     predictions = targets - inverse @ targets / np.diag(inverse)[:, None]
     return float(np.mean(predictions.argmax(axis=1) != gases))

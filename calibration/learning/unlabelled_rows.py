@@ -12,8 +12,8 @@ from calibration.learning.arrays import Bools, Floats, Ints
 from calibration.learning.memory import Memory
 from calibration.learning.neighbours import Graph
 
-LINK_WEIGHT = 5.0
-LINK_REACH = 7.0  # the length, over the usual one, at which a link has half its weight
+LINK_WEIGHT = 11.0
+LINK_REACH = 5.0  # the length, over the usual one, at which a link has half its weight
 GUESS_WEIGHT = 1.6
 
 
@@ -21,24 +21,17 @@ def rows_from(
     first: int, hidden: Floats, memory: Memory, graph: Graph, outputs: int
 ) -> tuple[Floats, Floats, Floats]:
     """The rows, targets and weights of the nodes from `first` on. `hidden` has a row a node."""
-    return _rows(
-        hidden[: memory.count],
-        first,
-        graph.links,
-        graph.lengths,
-        LINK_REACH * graph.usual_link,
-        LINK_WEIGHT,
-        memory.guessed,
-        memory.gases,
-        GUESS_WEIGHT,
-        outputs,
-    )
+    links = graph.links, graph.lengths, LINK_REACH * graph.usual_link, LINK_WEIGHT
+    guesses = memory.guessed, memory.gases, GUESS_WEIGHT
+    return _rows(first, memory.count, outputs, hidden, *links, *guesses)
 
 
 @vector_kernel
 def _rows(
-    hidden: Floats,
     first: int,
+    end: int,
+    outputs: int,
+    hidden: Floats,
     links: Ints,
     lengths: Floats,
     reach: float,
@@ -46,21 +39,21 @@ def _rows(
     guessed: Bools,
     gases: Ints,
     guess_weight: float,
-    outputs: int,
 ) -> tuple[Floats, Floats, Floats]:
-    total = len(hidden) - first + guessed[first : len(hidden)].sum()
+    total = end - first + guessed[first:end].sum()
     rows, targets = np.empty((total, hidden.shape[1])), np.zeros((total, outputs))
     weights, done = np.empty(total), 0
-    for node in range(first, len(hidden)):
-        pulls = 1 / (1 + (lengths[node] / reach) ** 2)
+    for node in range(first, end):
+        to_a = 1 / (1 + (lengths[node, 0] / reach) ** 2)
+        to_b = 1 / (1 + (lengths[node, 1] / reach) ** 2)
+        to_c = 1 / (1 + (lengths[node, 2] / reach) ** 2)
+        pull = to_a + to_b + to_c + 1e-300
+        of_a, of_b, of_c = to_a / pull, to_b / pull, to_c / pull
         row, own = rows[done], hidden[node]
+        a, b, c = hidden[links[node, 0]], hidden[links[node, 1]], hidden[links[node, 2]]
         for j in range(len(row)):
-            row[j] = own[j]
-        for k in range(len(pulls)):
-            share, other = pulls[k] / pulls.sum(), hidden[links[node, k]]
-            for j in range(len(row)):
-                row[j] -= share * other[j]
-        weights[done] = link_weight * pulls.sum()
+            row[j] = own[j] - of_a * a[j] - of_b * b[j] - of_c * c[j]
+        weights[done] = link_weight * pull
         done += 1
         if guessed[node]:
             for j in range(len(row)):

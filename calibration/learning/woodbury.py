@@ -8,7 +8,7 @@ output weights β = K⁻¹ Hᵀ diag(c) T. Learning k more rows costs O(k L²), 
 
 import numpy as np
 
-from calibration.learning import kernels
+from calibration.learning import cholesky, kernels
 from calibration.learning.arrays import Floats, State, aligned_zeros
 from calibration.learning.kernels import TILE
 
@@ -107,7 +107,7 @@ class Woodbury:
 
     def refactor(self, gram: Floats, moments: Floats) -> None:
         """Start afresh from K (n, n) and Hᵀ diag(c) T (n, m). The size becomes n."""
-        inverse = np.asarray(np.linalg.inv(gram), np.float64)
+        inverse = cholesky.inverse(gram)
         self.assign(inverse, inverse @ moments)
 
     def assign(self, inverse_gram: Floats, output_weights: Floats) -> None:

@@ -8,7 +8,7 @@ log = logging.getLogger(__name__)
 
 SETTLED_SECONDS = 30
 LOW_ACCURACY = 0.8
-MANY_UNANSWERED = 20  # label requests
+MANY_UNANSWERED = 10  # label requests
 
 
 def learning_problems(recognizer: Recognizer | None) -> list[str]:

@@ -15,7 +15,7 @@ LEAST_ACCURACY = 0.9  # by the device's own estimate
 LEAST_STANDARDS, LEAST_EXPOSURES = 3, 20  # before a share of them is judged
 LEAST_STANDARDS_RIGHT = 0.8
 MOST_UNNAMED = 0.25  # the share of unknowns, or of faults
-MOST_OPEN_REQUESTS, MANY_UNANSWERED = 4, 20
+MOST_OPEN_REQUESTS, MANY_UNANSWERED = 4, 10
 DAYS_TO_ANSWER, DAYS_UNCHECKED = 14, 90
 
 RUN_STANDARDS = "Run a standard of each gas: announce it with its gas, then offer it."

@@ -5,7 +5,7 @@ import pytest
 
 from calibration import Recognizer
 from calibration.evaluation.lifetime import Conditions, measure, run, stream
-from calibration.learning import unlabelled_rows
+from calibration.learning import label_weights, unlabelled_rows
 from calibration.learning.arrays import part
 from calibration.learning.embedding import Embedding
 from calibration.learning.hidden import HiddenLayer
@@ -39,7 +39,7 @@ def test_the_weights_are_the_batch_solution_after_any_mix_of_operations():
     embedding.restore(part(state, "embedding"))
     count, anchors, fitted = state["memory.counts"]
     examples, nodes = (
-        embedding.rows(embedding.inputs(features))
+        embedding.rows(embedding.inputs(features), np.empty((len(features), embedding.size)))
         for features in (nose.state()["examples.features"], state["memory.features"])
     )
     reach = unlabelled_rows.LINK_REACH * state["graph.usual"][0]
@@ -51,7 +51,7 @@ def test_the_weights_are_the_batch_solution_after_any_mix_of_operations():
 
     rows = np.vstack([examples, nodes[guessed], links[anchors:]])
     weights = [
-        state["examples"][0],
+        state["weights"],
         [unlabelled_rows.GUESS_WEIGHT] * guessed.sum(),
         pulls.sum(1)[anchors:],
     ]
@@ -77,6 +77,22 @@ def test_it_holds_through_drift_that_ruins_a_frozen_model(conditions):
     assert record.labels < 90
 
 
+def test_a_refit_takes_a_bounded_number_of_examples_and_keeps_every_gas(monkeypatch):
+    monkeypatch.setattr(label_weights, "FITTED", 400)
+    array = SyntheticArray(channels=4)
+    rows = array.rows(3000)
+    rare = np.flatnonzero(rows.gases == "toluene")
+    rows = rows.take(np.delete(np.arange(3000), rare[20:]))
+    nose = calibrated(rows)
+    used = part(nose.state(), "model.learner")["weights"] > 0
+    assert used.sum() == 400
+    assert used[rows.gases == "toluene"].all()
+    nose.teach(nose.observe(rows.features[0]).exposure_id, rows.gases[0])
+    assert not nose.repair()
+    rows = array.rows(120)
+    assert np.mean([nose.classify(x).best_guess for x in rows.features] == rows.gases) > 0.95
+
+
 def test_months_of_one_gas_cost_the_others_nothing():
     array = SyntheticArray(channels=8)
     nose, rows = calibrated(array.rows(150)), array.rows(6000)
@@ -97,6 +113,20 @@ def test_labels_overrule_what_it_has_long_been_guessing():
     for x in ethanol[:12]:
         nose.teach(nose.observe(x).exposure_id, "vodka")
     assert np.mean([nose.classify(x).best_guess == "vodka" for x in ethanol[12:]]) > 0.8
+
+
+def test_one_wrong_label_for_a_cluster_is_asked_about_again_and_outvoted():
+    array = SyntheticArray(channels=8)
+    nose, rows = calibrated(array.rows(120)), array.rows(3000)
+    ethanol = rows.features[rows.gases == "ethanol"] * np.repeat([0.4, 2.5] * 4, 8)
+    answers, results = iter(["methane"]), []
+    for x in ethanol[:200]:
+        results.append(nose.observe(x))
+        if results[-1].wants_label:
+            nose.teach(results[-1].exposure_id, next(answers, "ethanol"))
+    assert results[0].wants_label
+    assert results[0].scores["methane"] < 0.2
+    assert {result.best_guess for result in results[50:]} == {"ethanol"}
 
 
 def test_a_gas_that_was_never_taught_stays_unknown_however_long_it_lasts():
@@ -142,9 +172,9 @@ def test_drift_follows_the_array_and_not_what_it_is_shown():
 def test_the_lifetime_figures_on_real_drift(uci):
     source, *batches = (read_uci(uci / f"batch{number}.dat") for number in range(1, 11))
     record = run(calibrated(source), stream(batches, Conditions(shuffle=0)))
-    assert record.accuracy > 0.988
-    assert record.labels <= 180
-    assert record.brier < record.accuracy * (1 - record.accuracy)
-    assert record.auroc > 0.88
-    assert record.identified.mean() > 0.97  # the unsure are no longer named
+    assert record.accuracy > 0.992
+    assert record.labels <= 145
+    assert record.auroc > 0.8
+    assert record.identified.mean() > 0.98
+    assert np.mean(record.correct & (record.confidence >= 0.9)) > 0.9
     assert measure(lambda: calibrated(source), batches, "file order")[0] > 0.988

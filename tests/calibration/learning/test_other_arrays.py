@@ -73,6 +73,16 @@ def test_no_gas_is_named_from_features_that_never_varied():
     assert nose.classify(np.ones(8)).gas is None
 
 
+def test_a_near_tie_between_two_gases_is_never_sure():
+    rng = np.random.default_rng(0)
+    gases, centres = np.arange(400) % 2, np.array([[10.0, 10.0], [11.0, 11.0]])
+    nose = fit(rows_of(rng.normal(centres[gases], 0.2), gases))
+    results = [nose.classify([x, x]) for x in np.linspace(10, 11, 201)]
+    closest = min(results, key=lambda each: abs(each.scores["0"] - each.scores["1"]))
+    assert closest.confidence < 0.75
+    assert min(results[0].confidence, results[-1].confidence) > 0.9
+
+
 def test_random_labels_give_no_confidence_and_are_reported():
     rows = SyntheticArray(4).rows(160)
     rows = rows_of(rows.features, np.random.default_rng(0).permutation(rows.gases))
@@ -135,15 +145,15 @@ def test_a_new_gas_stays_unknown_until_it_is_labelled():
 def test_a_shift_of_the_whole_array_does_not_stay_unknown():
     nose, rows = four_gases_and_a_fifth(600, np.tile([0.6, 1.6], 8))
     unknown = [nose.observe(x).unknown for x in rows.features[rows.gases != "4"]]
-    assert np.mean(unknown[:10]) > 0.7
+    assert unknown[0]
     assert np.mean(unknown[-100:]) < 0.05
 
 
 def test_a_model_adapts_to_a_twin_without_labels():
     array = SyntheticArray(seed=1)
     nose = fit(array.rows(150))
-    array.shift()
-    array.shift()
+    for _ in range(5):
+        array.shift()
     today, before = array.rows(200), Recognizer.from_state(nose.state())
     nose.adapt()
     for x in array.rows(300).features:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from calibration.learning.arrays import originals
 from calibration.learning.recognizer import Recognizer
 from calibration.sources.rows import Rows
 
@@ -71,11 +72,11 @@ def splits(gases: NDArray[np.str_], groups: NDArray[np.int64]) -> Iterator[NDArr
 def cross_validate(
     rows: Rows, groups: NDArray[np.int64], fit: Callable[[Rows], Recognizer]
 ) -> Validation:
-    """`groups` is (n,). A row is tested only by a model that was taught its gas."""
+    """`groups` is (n,). A row is tested by a model that was taught its gas, but no copy of it."""
     truth: list[str] = []
     guesses: list[str] = []
     folds = 0
-    for held_out in splits(rows.gases, groups):
+    for held_out in splits(rows.gases, groups[originals(rows.features, rows.gases)]):
         taught = np.unique(rows.gases[~held_out])
         if len(taught) < 2:
             continue

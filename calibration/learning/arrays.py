@@ -44,6 +44,13 @@ def newest_of_each_gas(gases: Ints, count: int) -> Ints:
     return np.sort(np.argsort(newer_of_same_gas(gases), kind="stable")[:count])
 
 
+def originals(features: Floats, gases: NDArray[Any]) -> Ints:
+    """For each row of `features` (n, d): its first copy, or itself if that has another gas."""
+    first: dict[bytes, int] = {}
+    firsts = np.array([first.setdefault(x.tobytes(), row) for row, x in enumerate(features)], int)
+    return np.where(gases[firsts] == gases, firsts, np.arange(len(gases)))
+
+
 def aligned_zeros(rows: int, width: int) -> Floats:
     """Zeros whose rows start on cache lines: a vector load across two lines costs double."""
     spare = np.zeros(rows * width + CACHE_LINE // 8)

@@ -7,11 +7,10 @@ from calibration.learning.arrays import Floats, Ints
 
 
 @kernel
-def weigh(scores: Floats, gases: Ints, leverage: float) -> tuple[int, float, float, float]:
-    """The best of `gases`, its lead over the next, its certainty and the misfit.
+def weigh(scores: Floats, gases: Ints, leverage: float) -> tuple[int, float, float]:
+    """The best of `gases`, its lead over the next, and its certainty.
 
-    Certainty is the lead in standard errors, or NaN if the model is unsound. Misfit is the distance
-    of the scores from a clean 1-and-0 answer.
+    Certainty is the lead in standard errors, or NaN if the model is unsound.
     """
     best, first, second = 0, -math.inf, -math.inf
     for gas in gases:
@@ -19,10 +18,16 @@ def weigh(scores: Floats, gases: Ints, leverage: float) -> tuple[int, float, flo
             best, first, second = gas, scores[gas], first
         else:
             second = max(second, scores[gas])
-    squares, highest = 0.0, first
+    if not (leverage > 0 and math.isfinite(leverage + scores.sum())):
+        return best, math.nan, math.nan
+    lead = min(first - second, 1.0)  # a wider one is an extrapolation
+    return best, lead, lead / math.sqrt(leverage)
+
+
+@kernel
+def misfit(scores: Floats) -> float:
+    """The distance of the scores from a clean 1-and-0 answer."""
+    squares, highest = 0.0, -math.inf
     for score in scores:
         squares, highest = squares + score * score, max(highest, score)
-    if not (leverage > 0 and math.isfinite(leverage + squares)):
-        return best, math.nan, math.nan, math.nan
-    lead = min(first - second, 1.0)  # a wider one is an extrapolation
-    return best, lead, lead / math.sqrt(leverage), math.sqrt(max(squares - 2 * highest + 1, 0.0))
+    return math.sqrt(max(squares - 2 * highest + 1, 0.0))

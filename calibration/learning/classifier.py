@@ -20,9 +20,10 @@ from calibration.learning.arrays import (
     nest,
     newer_of_same_gas,
     newest_of_each_gas,
+    originals,
     part,
 )
-from calibration.learning.certainty import weigh
+from calibration.learning.certainty import misfit, weigh
 from calibration.learning.choices import LEARNERS
 from calibration.learning.concentration import Concentration
 from calibration.learning.confidence import Confidence, log_odds
@@ -184,9 +185,9 @@ class Classifier:
 
     def _judge(self, learner: Learner, features: Floats, inputs: Floats, number: int) -> Evidence:
         seen = learner.assess(features, inputs, self._scores)
-        best, lead, certainty, misfit = weigh(self._scores, self._known, seen.leverage)
+        best, lead, certainty = weigh(self._scores, self._known, seen.leverage)
         contested = seen.linked_gas not in (best, None)
-        strange = strangeness(seen, misfit)
+        strange = strangeness(seen, misfit(self._scores) if seen.misfit is None else seen.misfit)
         novelty = self._novelty.of(strange)
         # Learning from unknown exposures makes them familiar, but only a label makes them known.
         if seen.nearby_novelty > UNKNOWN_ABOVE:
@@ -255,10 +256,7 @@ def _folds(features: Floats, gases: Ints) -> Ints:
     A fold is a run of a gas's examples, since those next in time are too much alike. Copies of an
     example count as one, unless they were given another gas.
     """
-    first: dict[bytes, int] = {}
-    firsts = np.array([first.setdefault(x.tobytes(), row) for row, x in enumerate(features)])
-    originals = np.where(gases[firsts] == gases, firsts, np.arange(len(gases)))
-    distinct, original_of = np.unique(originals, return_inverse=True)
+    distinct, original_of = np.unique(originals(features, gases), return_inverse=True)
     gases = gases[distinct]
     counts = np.bincount(gases)[gases]
     return np.where(counts > 1, newer_of_same_gas(gases) * FOLDS // counts, -1)[original_of]

@@ -21,6 +21,7 @@ from calibration.learning.novelty import UNKNOWN_ABOVE
 SURE_ENOUGH = 0.6  # the confidence under which no gas is named
 BASE, PER_GAP, PER_NOVELTY, IF_CONTESTED = 2.65, -0.35, -0.75, -1.0  # see `log_odds`
 PER_LEAD = 12.0  # the most log odds that a lead of 1 can give, so a near tie is never sure
+MOST_IF_UNKNOWN = 0.75  # it may be a gas that was never taught
 MEMORY = 200  # checks that are kept, and exposures that the running counts remember
 PRIOR_PRECISION = 0.2  # of the offset about 0
 TELLING = 5.0  # the certainty at which a label is half a check: doubtful guesses are asked about
@@ -59,6 +60,8 @@ class Confidence:
         cost = UNCHECKED_COST * math.log1p(self._unchecked)
         cost += OVERRULED_COST * math.log1p(overruled)
         chance = probability(min(evidence.log_odds + self._offset - cost, PER_LEAD * evidence.lead))
+        if evidence.unknown:
+            chance = min(chance, MOST_IF_UNKNOWN)
         return max(min(chance, self._ceiling), 1 / gases)
 
     def start(self, log_odds: Sequence[float], right: Sequence[bool]) -> None:

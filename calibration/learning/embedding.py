@@ -12,7 +12,7 @@ from calibration.learning.sharp_units import SharpUnits
 
 UNITS = 63  # with the constant unit, whole tiles of the inverse
 FREQUENCY, TREND = 0.45, 2.6  # see `HiddenLayer`
-KNEE = 0.2  # see `Scaler`
+KNEE = 0.22  # see `Scaler`
 
 
 class Embedding:

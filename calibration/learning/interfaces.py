@@ -38,6 +38,7 @@ class Assessment(msgspec.Struct, gc=False):
     linked_gas: int | None = None  # the gas of that example
     link: float = 1.0  # the step to its nearest neighbour, over a usual one
     nearby_novelty: float = 0.0  # of the exposures most like it, unless a label has reached them
+    misfit: float | None = None  # if it is not that of the scores as they were written
 
 
 class Evidence(msgspec.Struct, gc=False):

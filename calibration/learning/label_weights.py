@@ -5,8 +5,8 @@ import numpy as np
 from calibration.learning.arrays import Floats, Ints, newer_of_same_gas, newest_of_each_gas
 from calibration.learning.interfaces import Examples
 
-SOURCE_WEIGHT = 3.2
-TARGET_WEIGHT = 28.0
+SOURCE_WEIGHT = 2.6
+TARGET_WEIGHT = 30.0
 DECAY = 0.06  # for each newer label of the same gas
 LEAST_SHARE = 0.03  # of its first weight, which an example always keeps
 ANCHORS = 320  # examples that stand for all in the graph, and carry the sharp units

@@ -19,13 +19,13 @@ from calibration.learning.interfaces import Evidence
 from calibration.learning.options import Options
 from calibration.learning.suspicion import Suspicion
 
-BAR = 0.53  # the asinh(certainty) under which a guess is worth a label
+BAR = 0.42  # the asinh(certainty) under which a guess is worth a label
 GAP_COST, CONTESTED_COST = 0.32, 0.75  # raise the bar; the first times log(1 + gap)
-LONE, THRIFT = 0.16, 0.52  # lower it, times log(1 + link); the second also times -log(budget share)
+LONE, THRIFT = 0.16, 0.42  # lower it, times log(1 + link); the second also times -log(budget share)
 FEW_EXAMPLES = 5
 SPARE_SHARE = 0.88  # of the budget, above which it is spent on checks too
-RESERVE = 0.7  # of the budget, which is not spent on second opinions
-SURPRISING = 0.2  # the score under which a label's gas was not expected
+RESERVE = 0.7  # of the budget, which is not spent on second opinions and unknown runs
+SURPRISING = 0.35  # the score under which a label's gas was not expected
 DOUBTED = 0.9  # the estimated accuracy under which checks are needed
 
 PENDING = 32  # latest requests that are remembered
@@ -82,7 +82,11 @@ class MarginPolicy:
 
     def _reason(self, evidence: Evidence, share: float, in_novel_run: bool) -> str | None:
         spare = share > SPARE_SHARE
-        if _is_doubtful(evidence, share) or (spare and (evidence.unknown or in_novel_run)):
+        # Each sign alone waits for a spare budget. Together they are a cluster left without a name.
+        strange = (spare and (evidence.unknown or in_novel_run)) or (
+            evidence.unknown and in_novel_run and share > RESERVE
+        )
+        if strange or _is_doubtful(evidence, share):
             return "unknown" if evidence.unknown else "uncertain"
         if evidence.examples < FEW_EXAMPLES:
             return "few_examples"

@@ -13,6 +13,7 @@ from calibration.learning.arrays import Floats, Ints, State
 
 LINKS = 3  # for each node
 NO_LINK = 1e30  # the length of a link that a small graph has no node for
+CLOSE = 2.0  # a neighbour this many times nearer than the gap is of the same cluster
 BLOCK = 32  # nodes that a search passes over at once if none is near
 
 Singles = NDArray[np.float32]  # single precision halves the time of a search
@@ -49,8 +50,8 @@ class Graph:
         """Find where `point` would join, and share `vote` among its neighbours' gases in `scores`.
 
         `marks` and `guesses` have an entry for each node. Returns its gap, the gas that its best
-        path leads to, its shortest link, and the median of its neighbours' marks. The gap and the
-        link are in usual ones.
+        path leads to, its shortest link, and the median of its neighbours' marks, or the nearest's
+        if that is close and greater. The gap and the link are in usual ones.
         """
         gap, gas, link, mark = _locate(
             self.count, point, marks, guesses, vote, scores, *self._arrays
@@ -157,7 +158,10 @@ def _locate(
     for k in range(min(LINKS, node)):
         scores[guesses[links[node, k]]] += vote / (lengths[node, k] + 1e-12) / total
     a, b, c = marks[links[node, 0]], marks[links[node, 1]], marks[links[node, min(2, node - 1)]]
-    return gap, gas, lengths[node, 0], max(min(a, b), min(max(a, b), c))
+    mark = max(min(a, b), min(max(a, b), c))
+    if CLOSE * lengths[node, 0] < gap:
+        mark = max(mark, a)
+    return gap, gas, lengths[node, 0], mark
 
 
 @kernel

@@ -9,8 +9,10 @@ import math
 
 import numpy as np
 
+from calibration.jit import kernel
 from calibration.learning import label_weights, memory, selection, unlabelled_rows
 from calibration.learning.arrays import Floats, Ints, State, nest, part
+from calibration.learning.certainty import misfit
 from calibration.learning.embedding import Embedding
 from calibration.learning.interfaces import Assessment, Evidence, Examples, Guesses
 from calibration.learning.memory import EXAMPLE, Memory
@@ -20,7 +22,9 @@ from calibration.learning.options import Options
 from calibration.learning.selection import Design
 from calibration.learning.woodbury import Woodbury
 
-VOTE = 0.6  # standard errors that an exposure's neighbours add to their gases' scores
+VOTE = 0.5  # standard errors that an exposure's neighbours add to their gases' scores
+RARE_BONUS, RARE_SHARE = 1.1, 0.04  # standard errors for an absent gas; the share that halves them
+SHARE_MEMORY = 100  # exposures
 SURE = 1.4  # certainty from which a guess is learned
 FAMILIAR = 0.009  # leverage under which a sure exposure would add nothing
 SHIFT_SPAN = 20  # latest exposures, which show the array as it is now
@@ -42,6 +46,7 @@ class OdaelmS:
         self._rows = np.empty((0, 0))  # a hidden row for each node
         self._row = np.empty(0)  # of the exposure in hand
         self._weights = np.empty(0)  # of each example
+        self._shares = np.zeros(options.max_gases)  # of recent exposures, for each gas
         self._until_refit = self._settling = 0
 
     def rebuild(self, examples: Examples, guesses: Guesses | None = None) -> None:
@@ -49,6 +54,7 @@ class OdaelmS:
         if guesses:
             self._memory.fill(guesses)
         self._graph.gases[:] = -1
+        self._shares[:] = 1 / len(np.unique(examples.gases))
         self.revise(examples)
 
     def revise(self, examples: Examples) -> None:
@@ -66,13 +72,18 @@ class OdaelmS:
         self._row, point = self._embedding.one(features)
         leverage, held = self._model.assess(self._row, scores), self._memory
         # Sharp units are local already, and tell near examples apart better than a vote does.
-        vote = 0.0 if self._design.sharp else VOTE * math.sqrt(abs(leverage))
+        error = math.sqrt(abs(leverage))
+        vote = 0.0 if self._design.sharp else VOTE * error
         gap, gas, link, nearby_novelty = self._graph.locate(
             point, held.novelty, held.gases, vote, scores
         )
-        return Assessment(leverage, gap, gas, link, nearby_novelty)
+        unfavoured = misfit(scores)
+        _favour_rare(scores, self._shares, RARE_BONUS * min(error, 1.0))
+        return Assessment(leverage, gap, gas, link, nearby_novelty, unfavoured)
 
     def notice(self, examples: Examples, evidence: Evidence, asked: bool) -> None:
+        if not evidence.unknown:
+            _count(self._shares, evidence.gas)
         if self._settling:
             self._settling -= 1
         sure = evidence.certainty > SURE and not asked
@@ -97,7 +108,9 @@ class OdaelmS:
         node = int(np.argmax(held.exposure_ids[: held.count] == exposure_id))
         reached = self._graph.label(node, gas)
         self._retract(reached[held.guessed[reached] & (held.gases[reached] != gas)], outputs)
-        held.exposure_ids[node], held.gases[node], held.novelty[reached] = EXAMPLE, gas, 0.0
+        # Nodes of equal novelty took it from one exposure, so they are one cluster.
+        held.novelty[held.novelty == held.novelty[node]] = held.novelty[reached] = 0.0
+        held.exposure_ids[node], held.gases[node] = EXAMPLE, gas
 
         self._weights = np.append(self._weights, label_weights.TARGET_WEIGHT)
         self._model.update(
@@ -115,6 +128,7 @@ class OdaelmS:
     def state(self) -> State:
         return {
             "weights": self._weights.copy(),
+            "shares": self._shares.copy(),
             "settings": np.array([*self._design, self._until_refit, self._settling]),
         } | nest(
             embedding=self._embedding.state(),
@@ -124,7 +138,7 @@ class OdaelmS:
         )
 
     def restore(self, state: State) -> None:
-        self._weights = state["weights"].copy()
+        self._weights, self._shares = state["weights"].copy(), state["shares"].copy()
         sharp, ridge, *counts = state["settings"].tolist()
         self._design = Design(bool(sharp), ridge)
         self._until_refit, self._settling = map(int, counts)
@@ -229,3 +243,16 @@ def _solves(model: Woodbury, gram: Floats, moments: Floats) -> bool:
             (model.predict(image)[: moments.shape[1]], probe @ moments, WEIGHTS_TOLERANCE),
         ]
     )
+
+
+@kernel
+def _favour_rare(scores: Floats, shares: Floats, bonus: float) -> None:
+    """A gas not seen lately could not be followed, so is likelier for an unfamiliar exposure."""
+    for gas in range(len(scores)):
+        scores[gas] += bonus * RARE_SHARE / (RARE_SHARE + shares[gas])
+
+
+@kernel
+def _count(shares: Floats, gas: int) -> None:
+    for each in range(len(shares)):
+        shares[each] += ((each == gas) - shares[each]) / SHARE_MEMORY

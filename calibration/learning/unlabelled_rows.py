@@ -12,9 +12,9 @@ from calibration.learning.arrays import Bools, Floats, Ints
 from calibration.learning.memory import Memory
 from calibration.learning.neighbours import Graph
 
-LINK_WEIGHT = 11.0
+LINK_WEIGHT = 12.0
 LINK_REACH = 5.0  # the length, over the usual one, at which a link has half its weight
-GUESS_WEIGHT = 1.6
+GUESS_WEIGHT = 1.8
 
 
 def rows_from(

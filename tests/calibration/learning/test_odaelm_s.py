@@ -104,6 +104,15 @@ def test_months_of_one_gas_cost_the_others_nothing():
     assert np.mean([nose.classify(x).gas for x in rows.features] == rows.gases) >= 0.97
 
 
+def test_a_gas_that_was_away_while_the_array_drifted_is_still_named():
+    array = SyntheticArray(seed=4)
+    nose, life = calibrated(array.rows(120)), array.rows(2000, 700)
+    run(nose, stream([without("toluene", life)], Conditions()))
+    rows = array.rows(300)
+    toluene = rows.features[rows.gases == "toluene"]
+    assert np.mean([nose.classify(x).best_guess == "toluene" for x in toluene]) > 0.8
+
+
 def test_labels_overrule_what_it_has_long_been_guessing():
     array = SyntheticArray(channels=8)
     nose, rows = calibrated(array.rows(18)), array.rows(3000)

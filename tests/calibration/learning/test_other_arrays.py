@@ -94,6 +94,12 @@ def test_random_labels_give_no_confidence_and_are_reported():
     assert cross_validate(rows, np.arange(160) % 3, fit).learnable is False
 
 
+def test_copies_of_rows_do_not_flatter_the_cross_validation():
+    rng = np.random.default_rng(0)
+    rows = rows_of(rng.lognormal(size=(40, 30)), np.arange(40) % 4).take(np.arange(120) // 3)
+    assert cross_validate(rows, np.arange(120), fit).learnable is False
+
+
 def test_a_device_that_is_never_answered_says_so_and_is_seldom_sure_and_wrong():
     array = SyntheticArray(8, seed=4)
     nose = fit(array.rows(120))
@@ -140,6 +146,15 @@ def test_a_new_gas_stays_unknown_until_it_is_labelled():
         if (result := nose.observe(x)).wants_label:
             nose.teach(result.exposure_id, gas)
     assert np.mean([nose.classify(x).gas == "4" for x in rows.features[new]]) > 0.95
+
+
+def test_a_tight_cluster_of_a_new_gas_is_not_absorbed_by_its_own_first_exposure():
+    rng = np.random.default_rng(0)
+    patterns, gases = rng.lognormal(0, 0.2, (5, 16)), np.r_[np.arange(120) % 4, [4] * 60]
+    features = patterns[gases] * rng.lognormal(0, 0.03, (180, 16))
+    nose = fit(rows_of(features[:120], gases[:120]))
+    results = [nose.observe(x) for x in features[120:]]
+    assert all(result.unknown and result.confidence < 0.9 for result in results)
 
 
 def test_a_shift_of_the_whole_array_does_not_stay_unknown():

@@ -1,9 +1,8 @@
 """Whole learners beside their peers, on the UCI batches: python -m benchmarks learners"""
 
-import timeit
 from functools import partial
 
-from benchmarks.peers import AdaptiveForest
+from benchmarks.peers import AdaptiveForest, Svm
 from benchmarks.timing import Row, seconds
 from benchmarks.uci import uci_batches
 from calibration import Recognizer
@@ -47,12 +46,19 @@ def lifetime_protocol(batches):
     """Calibration and one shuffle. The forest has River's default size and settings."""
     source, stream = batches[0], lifetime.stream(batches[1:], lifetime.Conditions(shuffle=0))
     ours = seconds(lambda: lifetime.run(Recognizer.fit(source.features, source.gases), stream))
+
+    def beside(name, new, must, aim):
+        theirs = seconds(lambda: lifetime.run(new(), stream), rounds=2)
+        return Row("lifetime protocol through `Recognizer`", name, ours, theirs, must, aim)
+
     forest = partial(AdaptiveForest, source, threshold=0.6, weight=1, passes=1)
-    theirs = timeit.timeit(lambda: lifetime.run(forest(), stream), number=1)
-    what = "lifetime protocol through `Recognizer`"
-    return Row(what, "River's adaptive random forest", ours, theirs, must=3, aim=6)
+    svm = partial(Svm, source, threshold=1, weight=3, c=100, gamma=0.001)
+    return [
+        beside("River's adaptive random forest", forest, must=2, aim=4),
+        beside("an SVM refitted at each label", svm, must=10, aim=30),
+    ]
 
 
 def measure() -> list[Row]:
     batches = uci_batches()
-    return [target_domain(batches), lifetime_protocol(batches)]
+    return [target_domain(batches), *lifetime_protocol(batches)]

@@ -81,25 +81,18 @@ class MarginPolicy:
         self._suspicion.restore(part(state, "suspicion"))
 
     def _reason(self, evidence: Evidence, share: float, in_novel_run: bool) -> str | None:
-        spare = share > SPARE_SHARE
+        spare, ample = share > SPARE_SHARE, share > RESERVE
         # Each sign alone waits for a spare budget. Together they are a cluster left without a name.
-        strange = (spare and (evidence.unknown or in_novel_run)) or (
-            evidence.unknown and in_novel_run and share > RESERVE
-        )
-        if strange or _is_doubtful(evidence, share):
+        signs = evidence.unknown + in_novel_run
+        if (spare and signs) or (ample and signs == 2) or _is_doubtful(evidence, share):
             return "unknown" if evidence.unknown else "uncertain"
         if evidence.examples < FEW_EXAMPLES:
             return "few_examples"
         # Confidence falls while a model goes unchecked, and only answers can raise it again.
-        doubted = (
-            evidence.confidence < SURE_ENOUGH or evidence.confidence < evidence.accuracy < DOUBTED
-        )
+        sure = evidence.confidence
+        doubted = sure < SURE_ENOUGH or sure < evidence.accuracy < DOUBTED
         idle = share > 2  # a whole budget has overflowed unspent
-        if (
-            idle
-            or (spare and doubted)
-            or (share > RESERVE and self._suspicion.would_confirm(evidence))
-        ):
+        if idle or (spare and doubted) or (ample and self._suspicion.would_confirm(evidence)):
             return "spot_check"
         return None
 

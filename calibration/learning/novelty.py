@@ -32,8 +32,8 @@ _POWER = math.log(UNKNOWN_ABOVE, WIDEST_LIMIT)
 
 
 def strangeness(seen: Assessment, misfit: float) -> float:
-    spread = math.sqrt(abs(seen.leverage)) * (1 + seen.gap)
-    return (seen.leverage + MISFIT_WEIGHT * misfit**2) * spread
+    leverage = abs(seen.leverage)  # negative only in a damaged model, which is then rebuilt
+    return (leverage + MISFIT_WEIGHT * misfit**2) * math.sqrt(leverage) * (1 + seen.gap)
 
 
 def has_shifted(gases: Ints, novelty: Floats) -> bool:

@@ -105,7 +105,7 @@ def test_rows_score_the_same_without_the_pipeline(batches, tmp_path, monkeypatch
 
 def test_raw_signals_change_next_to_nothing(uci, tmp_path):
     target = tmp_path / "few.dat"
-    target.write_text("\n".join((uci / "batch4.dat").read_text().splitlines()[::8]))
+    target.write_text("\n".join((uci / "batch4.dat").read_text().splitlines()[::2]))
     plain, raw = (result_of("replay", uci / "batch3.dat", target, *way) for way in ([], ["--raw"]))
     assert raw["accuracy"] == pytest.approx(plain["accuracy"], abs=0.05)
 

@@ -60,11 +60,11 @@ def check_model(recognizer, expected):
 
 
 def check_answers(recognizer, probes):
-    """A later learner may differ on close calls and on what is unknown, but not otherwise."""
+    """A later learner may doubt what 0.1.0 was sure of, but may not be sure of another gas."""
     sure = [probe for probe in probes if probe["gas"] and probe.get("confidence", 1) > 0.9]
     results = [recognizer.classify(probe["features"]) for probe in sure]
-    agreed = [r.unknown or r.best_guess == p["gas"] for r, p in zip(results, sure, strict=True)]
-    assert np.mean(agreed) > 0.6
+    for result, probe in zip(results, sure, strict=True):
+        assert result.best_guess == probe["gas"] or result.confidence < 0.9
     own = [recognizer.classify(e.features).best_guess == e.gas for e in recognizer.examples()]
     assert np.mean(own) > 0.8
 

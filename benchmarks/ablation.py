@@ -47,6 +47,14 @@ def stream(name, shuffles=SHUFFLES, options=None, **conditions):
     return f"{100 * share:.2f} / {labels:.0f}" if labels else f"{100 * share:.1f}"
 
 
+def second_opinions():
+    """A locked cluster is too rare to show in a few shuffles, so this takes many shorter ones."""
+    first, *later = stream_sets()["uci-drift"][:6]
+    slips = [Conditions(shuffle=n, wrong=0.1) for n in range(100, 140)]
+    runs = (lifetime.run(fit(first), lifetime.stream(later, each)) for each in slips)
+    return f"{np.mean([run.accuracy for run in runs]):.1%}"
+
+
 def smellnet():
     """Every third recording is tested."""
     if "smellnet" not in recordings_sets():
@@ -87,6 +95,10 @@ def main():
                 stream("ai-nose-rooms"),
                 smellnet(),
             )
+    if "uci-drift" in stream_sets():
+        with patch("calibration.learning.suspicion.NEAR", 0.0):
+            without = second_opinions()
+        print(f"\nWrong answers: {second_opinions()} with second opinions, {without} without")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Two signs that a cluster is locked on the wrong gas, however certain each guess in it is.
 
 One is a run of exposures, taken for one gas, that are all somewhat novel and far from any
-example. The other is a label that the model did not expect, which may be a slip: it
-would spread through its cluster unopposed.
+example. The other is a label that the model did not expect, which may be a slip: it would spread
+through its cluster unopposed.
 """
 
 import math

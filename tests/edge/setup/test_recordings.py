@@ -123,7 +123,7 @@ def test_a_table_of_any_width_can_be_calibrated_replayed_and_classified(folder, 
 def test_a_tables_named_features_may_come_in_any_order(tmp_path):
     first, turned, state = tmp_path / "first.csv", tmp_path / "turned.csv", tmp_path / "state"
     first.write_text("gas,peak,area\ntea,1,9\ncoffee,9,1\n")
-    turned.write_text("Area,Peak,gas\n9,1,tea\n1,9,coffee\n")
+    turned.write_text("Area,Peak,gas\n8,1,tea\n1,8,coffee\n")
     report = enose("calibrate", first, turned, "--state-dir", state, "--json").stdout
     assert json.loads(report)["accuracy"] == 1
     lines = enose("classify", turned, "--state-dir", state, "--json").stdout.splitlines()

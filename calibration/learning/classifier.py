@@ -57,8 +57,7 @@ class Classifier:
         self._gaps = GapFiller()
         self.concentration = Concentration(examples)
         self._gauge: DriftGauge | None = None
-        self._inputs = np.empty((1, n_features))
-        self._row: Floats = self._inputs[0]
+        self._inputs = np.empty(n_features)
         self._rescale_at = self._noticed = 0
         self._examples_changed()
 
@@ -66,7 +65,7 @@ class Classifier:
         """The inputs for `features` (d,), whose missing ones are overwritten with estimates."""
         if missing is not None:
             features[missing] = 0.0
-        inputs = self._row
+        inputs = self._inputs
         if not self._scaler.scale_one(features, inputs):
             raise InputError(checks.bad_feature(features))
         if missing is not None and len(self._examples):

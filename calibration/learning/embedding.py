@@ -24,8 +24,7 @@ class Embedding:
         self._scaler = Scaler(n_features, KNEE)
         self._metric = Metric(*[np.empty(0)] * 4)
         self._sharp: SharpUnits | None = None
-        self._inputs = np.empty((1, n_features))
-        self._row: Floats = self._inputs[0]
+        self._inputs = np.empty(n_features)
         self.axes = min(n_features, AXES)  # of a point
         self._point = np.empty(self.axes)
 
@@ -74,11 +73,11 @@ class Embedding:
 
     def one(self, features: Floats) -> tuple[Floats, Floats]:
         """The row and the point of one exposure, in arrays that the next call reuses."""
-        self._scaler.scale_one(features, self._row)
-        row = self._smooth.one(self._row)
+        self._scaler.scale_one(features, self._inputs)
+        row = self._smooth.one(self._inputs)
         if self._sharp:
-            row = np.append(row, self._sharp.rows(self._inputs))
-        return row, self._row.dot(self._metric.axes, self._point)
+            row = np.append(row, self._sharp.rows(self._inputs[None]))
+        return row, self._inputs.dot(self._metric.axes, self._point)
 
     def state(self) -> State:
         centres = self._sharp.centres if self._sharp else np.empty(0)

@@ -71,8 +71,8 @@ class OdaelmS:
     def assess(self, features: Floats, inputs: Floats, scores: Floats) -> Assessment:
         self._row, point = self._embedding.one(features)
         leverage, held = self._model.assess(self._row, scores), self._memory
-        # Sharp units are local already, and tell near examples apart better than a vote does.
         error = math.sqrt(abs(leverage))
+        # Sharp units are local already, and tell near examples apart better than a vote does.
         vote = 0.0 if self._design.sharp else VOTE * error
         gap, gas, link, nearby_novelty = self._graph.locate(
             point, held.novelty, held.gases, vote, scores

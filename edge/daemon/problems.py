@@ -3,12 +3,12 @@
 import logging
 
 from calibration.learning.recognizer import Recognizer
+from edge.mqtt.trust import MANY_UNANSWERED
 
 log = logging.getLogger(__name__)
 
 SETTLED_SECONDS = 30
 LOW_ACCURACY = 0.8
-MANY_UNANSWERED = 10  # label requests
 
 
 def learning_problems(recognizer: Recognizer | None) -> list[str]:
